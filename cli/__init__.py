@@ -1,0 +1,1 @@
+"""The `swot` command: one file for each subcommand."""

@@ -1,0 +1,1 @@
+"""Frozen data: jobs, schedules and plans. Nothing here imports a solver."""

@@ -1,0 +1,1 @@
+"""The shim, the controller, switch drivers and the emulated fabric."""
