@@ -90,7 +90,7 @@ class Arrival(Record):
 
 
 class Setting(Record):
-    """Cross-connects to set, once the pieces in `after`, those of the setting before, have ended."""
+    """Cross-connects to set once the pieces in `after`, those of the last setting, have ended."""
 
     circuit: Index
     after: tuple[Arrival, ...]
