@@ -1,0 +1,42 @@
+"""Separated text as spreadsheets and scripts save it."""
+
+import csv
+import io
+from collections import Counter
+from typing import NamedTuple
+
+from .errors import InputError
+
+# Commas come last, as they also stand inside the numbers of files that another mark separates.
+_SEPARATORS = "\t;|,"
+_SAMPLE_LINES = 30
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def split_rows(text: str) -> list[Row]:
+    """The rows that hold anything, with cells trimmed. Lines that begin with `#` are comments."""
+    lines = [
+        "\n" if line.lstrip().startswith("#") else line for line in io.StringIO(text, newline=None)
+    ]
+    try:
+        separator = _separator([line for line in lines if line.strip()][-_SAMPLE_LINES:])
+        if separator == " ":
+            lines = [line.strip() for line in lines]
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"is not a table of separated values: {error}") from None
+    return [row for row in rows if any(row.cells)]
+
+
+def _separator(sample: list[str]) -> str:
+    def agreeing_lines(separator: str) -> int:
+        widths = Counter(len(cells) for cells in csv.reader(sample, delimiter=separator))
+        return max((lines for width, lines in widths.items() if width > 1), default=0)
+
+    best = max(_SEPARATORS, key=agreeing_lines)
+    return best if agreeing_lines(best) >= min(2, len(sample)) else " "
