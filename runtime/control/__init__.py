@@ -1,0 +1,1 @@
+"""The controller: which calls run on the plan, and when each switch changes."""

@@ -1,0 +1,1 @@
+"""A fabric emulated on one machine."""

@@ -1,0 +1,1 @@
+"""What runs on each node: one executor for shim plans."""
