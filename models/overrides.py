@@ -20,8 +20,12 @@ _SHORT_NAMES = (
     | {name: f"fabric.{name}" for name in Fabric.model_fields}
     | {name: name for name in Job.model_fields}
 )
-# A field that is set takes the place of its rival.
-_RIVALS = {"bandwidth": "node_bandwidth", "node_bandwidth": "bandwidth"}
+# What a field takes the place of, as it would otherwise clash with that or lose to it.
+_DISPLACED = {
+    "fabric.bandwidth": ("node_bandwidth",),
+    "fabric.node_bandwidth": ("bandwidth",),
+    "fabric.preset": ("reconfiguration", "ports"),
+}
 
 
 def full_path(path: str) -> str:
@@ -42,7 +46,8 @@ def full_path(path: str) -> str:
 def with_values(document: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """A job's document with these fields set. The original is left as it was."""
     changed = dict(document)
-    for path, value in values.items():
+    cleared = {name: None for path in values for name in _DISPLACED.get(full_path(path), ())}
+    for path, value in (*cleared.items(), *values.items()):
         parts = re.findall(r"[^.\[\]]+", full_path(path))
         try:
             changed = _set(changed, parts, value)
@@ -58,7 +63,7 @@ def _set(holder: Any, parts: list[str], value: Any) -> Any:
     if part != EVERY and not part.isdigit():
         if not isinstance(holder, dict | None):
             raise LookupError(f"the job has no object there to hold `{part}`")
-        kept = {key: item for key, item in (holder or {}).items() if key != _RIVALS.get(part)}
+        kept = holder or {}
         return kept | {part: _set(kept.get(part), rest, value)}
     if not isinstance(holder, list | tuple):
         raise LookupError("the job has no list there")
@@ -76,6 +81,6 @@ def _takers(items: list[Any] | tuple[Any, ...], rest: list[str]) -> set[int]:
             return True
         if rest == ["size"]:
             return item.get("size") is not None
-        return rest != ["algorithm"] or item.get("kind") not in ("compute", "custom")
+        return rest != ["algorithm"] or str(item.get("kind")).lower() not in ("compute", "custom")
 
     return {n for n, item in enumerate(items) if takes(item)} or set(range(len(items)))

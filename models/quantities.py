@@ -119,6 +119,14 @@ def format_bandwidth(bytes_per_us: float) -> str:
     return f"{bytes_per_us / _BYTES_PER_US_IN_GBPS:.15g} Gbps"
 
 
+def format_duration(time_us: float) -> str:
+    """For people to read: rounded to five digits."""
+    for unit, scale, least in (("s", 1e6, 1e7), ("ms", 1e3, 1e4)):
+        if time_us >= least:
+            return f"{time_us / scale:.5g} {unit}"
+    return f"{time_us:.5g} us"
+
+
 def format_size(size: float) -> str:
     """For people to read: rounded to four digits."""
     for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -73,11 +73,13 @@ def write(path: AnyPath, content: str | bytes) -> None:
         draft.write_bytes(data)
 
 
-def check_writable(path: AnyPath) -> None:
+def check_writable(path: AnyPath, inputs: Iterable[AnyPath | None] = ()) -> None:
     """Refuse an output path before the work that would fill it."""
     if str(path) == STANDARD_STREAM:
         return
     target = Path(path)
+    if any(source and Path(source).resolve() == target.resolve() for source in inputs):
+        raise InputError(f"{path}: is also the input; name another file to write")
     if target.is_dir():
         raise InputError(f"{path}: is a folder")
     if not target.parent.is_dir():

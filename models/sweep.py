@@ -60,8 +60,22 @@ class Sweep(Input):
         if "fabric.bandwidth" not in paths and (
             self.job.fabric.node_bandwidth or "fabric.node_bandwidth" in paths
         ):
-            return "node bandwidth is held fixed: more switches means slower ports"
-        return "port bandwidth is held fixed: each switch adds to a node's bandwidth"
+            return "node bandwidth"
+        return "port bandwidth"
+
+    @property
+    def held_fixed_note(self) -> str | None:
+        return self.held_fixed and f"{self.held_fixed.capitalize()} is held fixed: " + (
+            "each switch adds to a node's bandwidth."
+            if self.held_fixed == "port bandwidth"
+            else "more switches make slower ports."
+        )
+
+    def assumed(self) -> dict[str, str]:
+        """The job's defaults that bear on the result, less those that are varied."""
+        varied = self._paths()
+        assumed = self.job.assumed().items()
+        return {field: value for field, value in assumed if full_path(field) not in varied}
 
     def points(self) -> Iterator[Point]:
         document = self._document()
