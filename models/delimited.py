@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from .errors import InputError
 # Commas come last, as they also stand inside the numbers of files that another mark separates.
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES = 30
+# A spreadsheet's errors, such as #DIV/0!, are cells: dropping their rows would lose data.
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|##+[^#\s])")
 
 
 class Row(NamedTuple):
@@ -19,9 +22,7 @@ class Row(NamedTuple):
 
 def split_rows(text: str) -> list[Row]:
     """The rows that hold anything, with cells trimmed. Lines that begin with `#` are comments."""
-    lines = [
-        "\n" if line.lstrip().startswith("#") else line for line in io.StringIO(text, newline=None)
-    ]
+    lines = ["\n" if _COMMENT.match(line) else line for line in io.StringIO(text, newline=None)]
     try:
         separator = _separator([line for line in lines if line.strip()][-_SAMPLE_LINES:])
         if separator == " ":

@@ -13,6 +13,7 @@ from .quantities import parse_size
 from .storage import AnyPath, naming, read_text
 
 _FILE_BYTES = 64 * limits.MATRIX_SIDE**2
+_MOST_HEADINGS = 20
 _NUMBER = re.compile(r"[-+(]?\.?\d")
 _UNIT = re.compile(r"(?<![a-z])([kmgt]i?b|(kilo|mega|giga)?bits|(kilo|mega|giga)bytes)(?![a-z])")
 
@@ -54,17 +55,22 @@ def _from_array(path: AnyPath) -> list[list[int]]:
 
 def _from_text(text: str) -> list[list[int]]:
     rows = split_rows(text)
-    while rows and _is_heading(rows[0]):
-        heading = rows.pop(0)
+    start = next((n for n, row in enumerate(rows) if not _is_heading(row)), len(rows))
+    headings, rows = rows[:start], rows[start:]
+    if not rows:
+        raise InputError("has no rows of byte counts")
+    for heading in headings[:_MOST_HEADINGS]:
         if (unit := _UNIT.search(" ".join(heading.cells).lower())) and not _have_units(rows):
             raise InputError(
                 f"line {heading.line} speaks of {unit[0]!r}, but bare numbers are bytes; "
                 "write the unit in each cell, as in '4 MB'"
             )
-    while rows and _is_heading(rows[-1]):
+    while _is_heading(rows[-1]):
         rows.pop()
-    body = _without_labels(_without_margins(rows))
-    _check_shape(len(body), len(body[0].cells) if body else 0)
+    rows = _without_margins(rows)
+    _check_order(headings, rows)
+    body = _without_labels(rows)
+    _check_shape(len(body), len(body[0].cells))
     mark = _thousands_mark(body)
     return [
         [_size(cell.replace(mark, ""), row, column) for column, cell in enumerate(row.cells)]
@@ -73,11 +79,20 @@ def _from_text(text: str) -> list[list[int]]:
 
 
 def _is_heading(row: Row) -> bool:
-    """A title, a note, or a row of names: text, and no count of bytes after it."""
-    filled = [cell for cell in row.cells if cell]
-    if len(row.cells) == 1:
+    """A title, a note, or a row of names."""
+    first, *others = row.cells
+    if not others or (not any(others) and len(first.split()) > 2):
         return True
-    return not any(_NUMBER.match(cell) for cell in filled)
+    return not any(map(_NUMBER.match, row.cells))
+
+
+def _check_order(headings: list[Row], rows: list[Row]) -> None:
+    side = [row.cells[0] for row in rows]
+    names = set(side) - {""}
+    for heading in headings[-1:]:
+        top = [name for name in heading.cells if name in names]
+        if len(top) == len(side) and top != side:
+            raise InputError(f"line {heading.line} names the nodes in another order than the rows")
 
 
 def _have_units(rows: list[Row]) -> bool:
@@ -86,8 +101,6 @@ def _have_units(rows: list[Row]) -> bool:
 
 def _without_margins(rows: list[Row]) -> list[Row]:
     """Drop the columns at either side that are empty throughout."""
-    if not rows:
-        return rows
     [(usual, _)] = Counter(len(row.cells) for row in rows).most_common(1)
     for row in rows:
         if len(row.cells) < usual or any(row.cells[usual:]):
@@ -98,10 +111,8 @@ def _without_margins(rows: list[Row]) -> list[Row]:
 
 def _without_labels(rows: list[Row]) -> list[Row]:
     """Drop a first row and a first column that only number or name the nodes."""
-    if not rows:
-        return rows
     top, side = rows[0].cells, [row.cells[0] for row in rows]
-    if not _NUMBER.match(top[0]) and top[1:] == side[1:] and _count_up(top[1:]):
+    if not _NUMBER.match(top[0]) and top[1:] == side[1:] and top[1:] and _count_up(top[1:]):
         return [Row(row.line, row.cells[1:]) for row in rows[1:]]
     if len(side) == len(top) + 1 and _count_up(top):
         return rows[1:]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .base import nearest
+from .base import Input, nearest
 from .collective import Collective
 from .errors import InputError
 from .fabric import Fabric
@@ -13,6 +13,11 @@ from .job import Job, SolverOptions
 _PATH = re.compile(r"[a-z_]+(\.[a-z_]+|\.\d{1,9}|\[(\d{1,9}|\*)?\])*")
 EVERY = "*"
 
+_PARTS: dict[str, type[Input]] = {
+    "fabric": Fabric,
+    "collectives": Collective,
+    "solver": SolverOptions,
+}
 # A field's own name stands for its path. That of a collective means every collective that has it.
 _SHORT_NAMES = (
     {name: f"collectives[{EVERY}].{name}" for name in Collective.model_fields}
@@ -40,7 +45,12 @@ def full_path(path: str) -> str:
         raise InputError(f"unknown field {head!r}; {nearest(head, _SHORT_NAMES)}")
     path = _SHORT_NAMES[head] + path.removeprefix(head)
     path = re.sub(r"\.(\d+)", r"[\1]", path).replace("[]", f"[{EVERY}]")
-    return path.replace("collectives.", f"collectives[{EVERY}].")
+    path = path.replace("collectives.", f"collectives[{EVERY}].")
+    part, *fields = re.findall(r"[a-z_]+", path)
+    known = _PARTS[part].model_fields if part in _PARTS else ()
+    if fields and known and fields[0] not in known:
+        raise InputError(f"unknown field {fields[0]!r} of {part}; {nearest(fields[0], known)}")
+    return path
 
 
 def with_values(document: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,13 @@ from . import limits
 
 _QUANTITY = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*(\D*)", re.ASCII)
 _THOUSANDS = re.compile(r"\d{1,3}(?:(?:,\d{3}){2,}|,\d{3}(?=\.))(?![\d,])")
-_AMOUNT = re.compile(r"(?:([kmgtp])(i?))?(b|bytes?|bits?)?", re.IGNORECASE)
+_DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}(?![\deE])")
+_SPACED_THOUSANDS = re.compile(r"\d{1,3}(?: \d{3})+(?!\d)")
+_AMOUNT = re.compile(r"(?:([kmgtp])(i?))?(b|bytes?|bits?)?", re.IGNORECASE | re.ASCII)
+_PREFIXES = {
+    "kilo": "k", "mega": "M", "giga": "G", "tera": "T",
+    "kibi": "Ki", "mebi": "Mi", "gibi": "Gi", "tebi": "Ti",
+}  # fmt: skip
 _RATE = re.compile(r"(.+?)\s*(ps|/\s*s|/\s*sec)", re.IGNORECASE)
 _MICROSECONDS = {
     spelling: Decimal(factor)
@@ -26,14 +32,19 @@ _MICROSECONDS = {
     for spelling in spellings.split()
 }
 _BYTES_PER_US_IN_GBPS = 125
+_LONGEST = 100
 
 
 def _split(value: object, example: str) -> tuple[Decimal, str]:
     if isinstance(value, bool) or not isinstance(value, str | Real):
         raise ValueError(f"must be a quantity such as {example!r}")
-    text = " ".join(str(value)[:100].split())
-    if grouped := _THOUSANDS.match(text):
-        text = grouped[0].replace(",", "") + text[grouped.end() :]
+    if isinstance(value, int) and abs(value) > 10**_LONGEST:
+        raise ValueError("is above the limit")
+    if len(str(value)) > _LONGEST:
+        raise ValueError(f"is too long for a quantity such as {example!r}")
+    text = " ".join(str(value).split())
+    if grouped := _THOUSANDS.match(text) or _SPACED_THOUSANDS.match(text):
+        text = re.sub("[, ]", "", grouped[0]) + text[grouped.end() :]
     if "," in text:
         raise ValueError(f"the comma in {text!r} is ambiguous; use a point for decimals, or none")
     match = _QUANTITY.fullmatch(text)
@@ -42,7 +53,8 @@ def _split(value: object, example: str) -> tuple[Decimal, str]:
     number = Decimal(match[1].replace("_", ""))
     if number < 0:
         raise ValueError(f"{text!r} is negative")
-    return number, match[2]
+    unit = match[2]
+    return abs(number), _PREFIXES.get(unit[:4].lower(), unit[:4]) + unit[4:]
 
 
 def _scale(prefix: str | None, binary: str | None) -> int:
@@ -58,6 +70,8 @@ def parse_size(value: object) -> int:
     if not match:
         raise ValueError(f"{unit!r} is no unit of size; use B, kB, MB, GB, KiB, MiB or GiB")
     prefix, binary, word = match.groups()
+    if not prefix and isinstance(value, str) and _DOTTED_THOUSANDS.match(value.strip()):
+        raise ValueError(f"the point in {value!r} is ambiguous; write bytes in digits alone")
     if prefix and not word and not binary:
         big = prefix.upper()
         raise ValueError(f"{unit!r} is ambiguous; write {big}B (1000s) or {big}iB (1024s)")
@@ -112,11 +126,13 @@ def parse_bandwidth(value: object) -> float:
 
 
 def format_time(time_us: float) -> str:
-    return f"{time_us:.15g} us"
+    """Exact: reading it again gives the same number."""
+    return f"{float(time_us)!r}".removesuffix(".0") + " us"
 
 
 def format_bandwidth(bytes_per_us: float) -> str:
-    return f"{bytes_per_us / _BYTES_PER_US_IN_GBPS:.15g} Gbps"
+    """Exact: reading it again gives the same number."""
+    return f"{(Decimal(str(bytes_per_us)) / _BYTES_PER_US_IN_GBPS).normalize():f} Gbps"
 
 
 def format_duration(time_us: float) -> str:

@@ -47,7 +47,7 @@ def _number(value: Any) -> float:
 
 
 def _plain(number: float) -> float:
-    return int(number) if number % 1 == 0 else round(number, 12)
+    return int(number) if number % 1 == 0 else number
 
 
 _SIZE = Measure("bytes", parse_size, round, format_size)
@@ -95,6 +95,6 @@ def _expand(measure: Measure, low: str, high: str, times: str | None, by: str | 
     values: list[Any] = []
     value = first
     while value <= last * (1 + 1e-12) and len(values) <= POINTS:
-        values.append(measure.write(value))
+        values.append(measure.write(float(f"{value:.15g}")))
         value = value * step if times else first + len(values) * step
     return values

@@ -1,5 +1,6 @@
 """Bytes and text to and from files. The path `-` is standard input or output."""
 
+import io
 import os
 import shutil
 import sys
@@ -40,7 +41,7 @@ def read_text(path: AnyPath, limit_bytes: int) -> str:
             data = file.read(limit_bytes + 1)
     if len(data) > limit_bytes:
         raise InputError(f"is larger than the limit of {limit_bytes / 2**20:g} MiB")
-    return data.decode("utf-8-sig")
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
 
 
 @contextmanager
