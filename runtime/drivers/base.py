@@ -8,6 +8,8 @@ from ...models.plans import ControllerPlan
 
 CrossConnects: TypeAlias = dict[int, int]
 """From ingress port to egress port."""
+Ports: TypeAlias = dict[int, tuple[int, int]]
+"""Each node's ingress and egress port on one switch."""
 
 
 class Driver(Protocol):
@@ -21,10 +23,15 @@ class Driver(Protocol):
     async def close(self) -> None: ...
 
 
-def cross_connects(plan: ControllerPlan, switch: int) -> list[CrossConnects]:
-    """Each setting of a switch, in the port numbers of its cables."""
+def plain_ports(nodes: int, first_egress: int) -> Ports:
+    """For a plan without wiring: each node on the ports of its own number."""
+    return {node: (node + 1, node + first_egress) for node in range(nodes)}
+
+
+def cross_connects(plan: ControllerPlan, switch: int, unwired: Ports) -> list[CrossConnects]:
+    """Each setting of a switch, in the port numbers of its cables or else of `unwired`."""
     own = plan.switches[switch]
-    cables = {cable.node: cable for cable in own.cables}
+    ports = {cable.node: (cable.ingress, cable.egress) for cable in own.cables} or unwired
     pairs_of: dict[int, CrossConnects] = {}
     for circuit in {setting.circuit for setting in own.settings}:
         try:
@@ -34,7 +41,7 @@ def cross_connects(plan: ControllerPlan, switch: int) -> list[CrossConnects]:
         links = {(node, peer) for node, peer in enumerate(peers) if peer != IDLE}
         if own.duplex:
             links |= {(peer, node) for node, peer in links}
-        for node in {node for link in links for node in link} - cables.keys():
-            raise InputError(f"switches[{switch}]: circuit {circuit} needs a cable to node {node}")
-        pairs_of[circuit] = dict(sorted((cables[a].ingress, cables[b].egress) for a, b in links))
+        for node in sorted({node for link in links for node in link} - ports.keys()):
+            raise InputError(f"wiring: no cable joins node {node} to switch {switch}")
+        pairs_of[circuit] = dict(sorted((ports[a][0], ports[b][1]) for a, b in links))
     return [pairs_of[setting.circuit] for setting in own.settings]

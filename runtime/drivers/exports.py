@@ -3,7 +3,7 @@
 import json
 
 from ...models.plans import ControllerPlan, Setting
-from .base import CrossConnects, cross_connects
+from .base import CrossConnects, cross_connects, plain_ports
 from .polatis import check_ports
 
 _TABLE = "OCS_CROSS_CONNECT"
@@ -12,9 +12,10 @@ _TABLE = "OCS_CROSS_CONNECT"
 def polatis_scpi(plan: ControllerPlan) -> str:
     """One command for each setting, under a `#` line that says where and when to send it."""
     lines = [f"# {plan.digest}"]
+    unwired = plain_ports(plan.nodes, first_egress=plan.nodes + 1)
     for index, switch in enumerate(plan.switches):
         check_ports(index, switch)
-        settings = zip(switch.settings, cross_connects(plan, index), strict=True)
+        settings = zip(switch.settings, cross_connects(plan, index, unwired), strict=True)
         for number, (setting, pairs) in enumerate(settings):
             pieces = ", ".join(map(str, _pieces(setting)))
             when = f"after pieces {pieces}" if pieces else "at once"
@@ -24,9 +25,9 @@ def polatis_scpi(plan: ControllerPlan) -> str:
 
 def sonic_tables(plan: ControllerPlan) -> str:
     """JSON: each setting's CONFIG_DB table, and the keys to remove before it is written."""
-    switches = []
+    switches, unwired = [], plain_ports(plan.nodes, first_egress=1)
     for index, switch in enumerate(plan.switches):
-        tables = [_sonic_table(pairs) for pairs in cross_connects(plan, index)]
+        tables = [_sonic_table(pairs) for pairs in cross_connects(plan, index, unwired)]
         # The first setting follows the last one, when the plan runs again.
         settings = [
             {

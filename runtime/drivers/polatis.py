@@ -30,6 +30,8 @@ def check_ports(index: int, switch: SwitchPlan) -> None:
 class PolatisDriver:
     def __init__(self, address: str, index: int, switch: SwitchPlan) -> None:
         check_ports(index, switch)
+        if switch.settings and not switch.cables:
+            raise InputError(f"switch {index}: a real switch needs a plan with wiring (--wiring)")
         try:
             url = httpx.URL(address)
         except httpx.InvalidURL:
