@@ -1,0 +1,1 @@
+"""What does the work: warm child processes, and the worker that feeds them stored jobs."""
