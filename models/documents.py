@@ -11,17 +11,21 @@ from .errors import InputError
 from .storage import AnyPath, read_text
 
 _SYNTAX_OF_SUFFIX = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}
-_FIRST_LINE = re.compile(r"^[ \t]*([^#\s].{0,200})", re.MULTILINE)
+_FIRST_LINE = re.compile(r"^[ \t]*+([^#\s].{0,200})", re.MULTILINE)
 _TOML_LINE = re.compile(r"\[\[?\s*[A-Za-z][\w.]*\s*\]|[\w.\"]+\s*=")
 
 
 def read_document(path: AnyPath, limit_bytes: int = limits.JOB_FILE_BYTES) -> Any:
-    """The suffix names the syntax. Without one, as on standard input, the first line shows it."""
-    text = read_text(path, limit_bytes)
+    syntax = _SYNTAX_OF_SUFFIX.get(Path(path).suffix.lower())
+    return parse_document(read_text(path, limit_bytes), syntax)
+
+
+def parse_document(text: str, syntax: str | None = None) -> Any:
+    """`syntax` is json, yaml or toml. Without it, as on standard input, the first line shows it."""
     first = _FIRST_LINE.search(text)
     if not first:
         raise InputError("is empty")
-    syntax = _SYNTAX_OF_SUFFIX.get(Path(path).suffix.lower()) or _syntax_of(first[1].strip())
+    syntax = syntax or _syntax_of(first[1].strip())
     try:
         if syntax == "yaml":
             from .strict_yaml import parse_yaml
@@ -30,6 +34,8 @@ def read_document(path: AnyPath, limit_bytes: int = limits.JOB_FILE_BYTES) -> An
         return _parse_json(text) if syntax == "json" else _parse_toml(text)
     except RecursionError:
         raise InputError("is nested too deeply") from None
+    except ValueError as fault:  # such as a number of thousands of digits
+        raise InputError(str(fault)) from None
 
 
 def _syntax_of(line: str) -> str:

@@ -1,0 +1,1 @@
+"""The SWOT paper: its cases, its published results and its model."""
