@@ -160,6 +160,8 @@ def _header(words: list[str], notes: Notes) -> dict[str, int]:
 
 
 def _row(words: list[str]) -> _Row:
+    if len(words) > _FIELDS and words[1 - _FIELDS] == "-1":  # a name with spaces
+        words = [" ".join(words[: 1 - _FIELDS]), *words[1 - _FIELDS :]]
     if len(words) != _FIELDS:
         raise ValueError(
             f"has {len(words)} fields, not {_FIELDS}: a name, -1, three times (compute time, "

@@ -84,7 +84,7 @@ class Profile:
             return event
         if event["ph"] != "X":
             return None
-        category, name = str(event.get("cat")).lower(), str(event.get("name"))
+        category, name = str(event.get("cat")).strip().lower(), str(event.get("name"))
         args = event["args"] if isinstance(event.get("args"), dict) else {}
         arguments = Arguments.model_validate(args) if "Collective name" in args else None
         operation, launch = str(args.get("External id", "")), str(args.get("correlation", ""))

@@ -17,7 +17,8 @@ from .source import Source
 MARK = re.compile(r"[NR]CCL INFO")
 
 _LINE = re.compile(
-    r":(\d+):\d+ \[\d+\] [NR]CCL INFO (?=\w{1,40}: opCount|(?:\w{1,40} )?comm \w+ rank)(.*)"
+    r":(\d+):\d+ \[\d+\] [NR]CCL INFO (?=\w{1,40}: opCount|(?:\w{1,40} )?comm \w+ rank)"
+    r"(?=([^\r\n]{0,600}))"  # looks ahead, as another rank's message may follow on the same line
 )
 _HOST = re.compile(r"[\w.-]*")
 _CALL = re.compile(
@@ -72,7 +73,8 @@ def _lines(sources: Iterable[Source]) -> Iterator[tuple[str, str, str]]:
         for match in _LINE.finditer(source.text):
             before = source.text[max(0, match.start() - 100) : match.start()]
             host = _HOST.match(before[::-1])
-            lines.append((host[0][::-1] if host else "", match[1], match[2]))
+            message = match[2].partition("CCL INFO")[0]
+            lines.append((host[0][::-1] if host else "", match[1], message))
     # The program's own output may run straight into the host's name.
     spellings = defaultdict(set)
     for host_name, pid, _ in lines:
