@@ -85,7 +85,7 @@ def job_of(ranks: Sequence[Rank], world: int, fabric: Fabric, notes: Notes) -> I
 def _moves_data(call: Call, notes: Notes) -> bool:
     if len(call.members) == 1:
         notes.leave_out("calls on groups of one rank")
-    elif not call.size and not call.splits:
+    elif not call.size and call.kind != "alltoall":  # in which other ranks may still send
         notes.leave_out("calls of 0 bytes")
     else:
         return True
@@ -114,7 +114,7 @@ class _Player:
             if _uneven(ranks):
                 what: Hashable = ("alltoallv", call.dtype)
             else:
-                what = (call.kind, call.size, call.dtype, call.kind != "recv" and call.peer)
+                what = (call.kind, _size(ranks), call.dtype, call.kind != "recv" and call.peer)
             alike[what, len(call.members), frozenset(rank.last for rank in ranks)].append(ranks)
         for groups in alike.values():
             self._write(groups)
@@ -175,7 +175,7 @@ class _Player:
         groups = sorted(groups, key=lambda ranks: ranks[0].calls[0].members)
         rank = groups[0][0]
         call = rank.calls[0]
-        fields: dict[str, Any] = {"kind": call.kind, "size": call.size, "dtype": call.dtype}
+        fields: dict[str, Any] = {"kind": call.kind, "size": _size(groups[0]), "dtype": call.dtype}
         if call.kind == "recv" and not self.alone:
             pairs = [(r.calls[0].members[r.calls[0].peer], r.number) for (r,) in groups]
             return fields | {"kind": "sendrecv", "pairs": pairs}
@@ -221,6 +221,10 @@ class _Player:
         if self.alone:
             self.notes.assume("a group whose ranks follow no even pattern is the only one like it")
         return groups
+
+
+def _size(ranks: list[Rank]) -> int:
+    return max(rank.calls[0].size for rank in ranks)
 
 
 def _row(call: Call) -> tuple[int, ...]:

@@ -119,6 +119,15 @@ def test_uneven_splits_give_a_matrix_of_bytes(tmp_path):
     assert (only.kind, only.matrix) == ("alltoallv", ((40, 120), (80, 0)))
 
 
+def test_splits_that_are_cut_short_give_an_even_alltoall_of_the_largest_buffer(tmp_path):
+    for rank, elements in enumerate((0, 60)):
+        cut = {"In split size": "[0, ...]"}
+        Profiler(rank, 2).call("all_to_allv", elements, [0, 1], **cut).save(tmp_path)
+    imported = import_trace(tmp_path, fabric(2))
+    assert [(entry.kind, entry.size) for entry in transfers(imported.job)] == [("alltoall", 240)]
+    assert said(imported, "cut short")
+
+
 def test_ranks_that_disagree_are_named(tmp_path):
     Profiler(0, 2).call("allreduce", 8, [0, 1]).save(tmp_path)
     Profiler(1, 2).call("broadcast", 8, [0, 1]).save(tmp_path)
