@@ -5,8 +5,6 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..models.schedule import Baselines
-
 State: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[State, ...] = ("queued", "running")
 Export: TypeAlias = Literal["gantt.svg", "gantt.png", "perfetto"]
@@ -45,13 +43,19 @@ class Best(Reply):
     """The figures of a job's best schedule so far."""
 
     completion_time_us: float
+    exposed_us: float
     lower_bound_us: float
     gap: float
     status: Literal["optimal", "feasible"]
-    baselines: Baselines
-    algorithms: tuple[str, ...]
-    digest: str
+    one_shot_us: float | None
+    strawman_us: float | None
+    ideal_us: float | None
+    algorithm: str
+    algbw_gb_per_s: float | None
+    busbw_gb_per_s: float | None
+    scratch_bytes: int
     solve_time_s: float
+    digest: str
 
 
 class JobStatus(Reply):
@@ -67,6 +71,7 @@ class JobStatus(Reply):
     best: Best | None
     error: Problem | None
     sweep: str | None
+    position: int | None = Field(description="In a sweep, this point's place")
     values: dict[str, Any] | None = Field(description="In a sweep, this point's values")
 
     @property

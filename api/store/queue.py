@@ -1,0 +1,65 @@
+"""The DBOS queue that hands each stored job to a worker. A workflow has the id of its job."""
+
+from collections.abc import Collection
+
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+
+from ..settings import CORES
+from .database import Database, Session
+
+NAME = "swot"
+QUEUE = "jobs"
+WORKFLOW = "solve"
+# Fixed, so that any release takes up the jobs that another has queued.
+WORKFLOW_VERSION = "1"
+SERIALIZER = DBOSPortableJSONSerializer()
+
+_POLL_S = 0.25
+_BATCH = 500
+
+
+class Queue:
+    def __init__(self, database: Database, solvers: int | None = None) -> None:
+        """`solvers`, how many jobs a process takes at once, is the same for all on a database."""
+        DBOS.migrate(database.url.render_as_string(hide_password=False))
+        self._client = DBOSClient(
+            system_database_engine=database.engine,
+            serializer=SERIALIZER,
+            application_name=NAME,
+            retry_connection_errors=False,
+        )
+        self._client.register_queue(
+            QUEUE,
+            worker_concurrency=solvers or (CORES if database.embedded else 1),
+            polling_interval_sec=_POLL_S,
+            on_conflict="always_update" if solvers or database.embedded else "never_update",
+        )
+
+    def put(self, session: Session, job_id: str, *, urgent: bool) -> None:
+        """In the job's own transaction, so that neither is stored without the other."""
+        options: EnqueueOptions = {
+            "queue_name": QUEUE,
+            "workflow_name": WORKFLOW,
+            "workflow_id": job_id,
+            "app_version": WORKFLOW_VERSION,
+            "priority": 1 if urgent else 2,
+        }
+        self._client.enqueue_in_transaction(session.connection, options, job_id)
+        session.changed.add(QUEUE)
+
+    def taken(self) -> dict[str, str | None]:
+        """The process that holds each job."""
+        return self._holders("PENDING")
+
+    def put_back(self, job_ids: Collection[str]) -> None:
+        self._client.resume_workflows(list(job_ids), queue_name=QUEUE)
+
+    def forget_finished(self) -> None:
+        if finished := self._holders("SUCCESS", _BATCH):
+            self._client.delete_workflows(list(finished))
+
+    def _holders(self, status: str, limit: int | None = None) -> dict[str, str | None]:
+        workflows = self._client.list_workflows(
+            status=status, name=WORKFLOW, limit=limit, load_input=False, load_output=False
+        )
+        return {workflow.workflow_id: workflow.executor_id for workflow in workflows}
