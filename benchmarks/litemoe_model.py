@@ -53,7 +53,7 @@ def decode(model: Any, ids: torch.Tensor) -> torch.Tensor:
     logits = []
     torch.backends.mkldnn.enabled = len(ids) > 1  # on one row, oneDNN takes twice as long
     for position in range(PROMPT_TOKENS, ids.shape[1] - 1):
-        cache = output.past_key_values
+        cache = output.cache
         output = model(ids[:, position : position + 1], cache=cache, use_cache=True)
         logits.append(output.logits[:, 0])
     torch.backends.mkldnn.enabled = True

@@ -10,7 +10,7 @@ from .trace import Request, Trace
 
 # Use is remembered at three rates: the last token's, the last few tokens', and the long run's.
 RATES = np.array([[1.0], [0.15], [0.02]], np.float32)
-_UNFITTED_MIX = (0.1, 0.45, 0.45)
+_UNFITTED_MIX = (0.25, 0.45, 0.3)
 _REUSE_RIDGE = 100.0
 _AHEAD_RIDGE = 30.0
 _MOST_FITTED_TOKENS = 16_384
@@ -42,8 +42,7 @@ class Predictor:
     def __init__(self, layers: int, width: int, lookahead: int) -> None:
         self.layers, self.width, self.lookahead = layers, width, lookahead
         self.mean = np.zeros((layers, width), np.float32)
-        mix = np.concatenate([np.eye(width, dtype=np.float32) * part for part in _UNFITTED_MIX])
-        self.reuse: Floats = np.broadcast_to(mix, (layers, *mix.shape))
+        self.reuse = self._mixing(np.array(_UNFITTED_MIX)[:, None])
         self._ahead: Floats | None = None
 
     def fit(self, trace: Trace, requests: Sequence[Request]) -> None:
@@ -54,6 +53,13 @@ class Predictor:
         seen = [token for request in requests for token in request.tokens]
         total = sum_by_expert(trace.experts[seen], strength(trace.shares[seen]), self.width)
         self.mean = (total / len(seen)).astype(np.float32)
+        # First one mix of the rates for all experts, which a few tokens are enough to settle.
+        by_rate = (
+            (past.reshape(-1, len(RATES), self.width).mT, use)
+            for _, past, use in self._chunks(trace, requests)
+        )
+        pooled = ((past.reshape(1, -1, len(RATES)), use.reshape(1, -1, 1)) for past, use in by_rate)
+        self.reuse = self._mixing(_ridge(pooled, _REUSE_RIDGE)[0])
         self.reuse = self.reuse + _ridge(
             ((past, use - past @ self.reuse) for _, past, use in self._chunks(trace, requests)),
             _REUSE_RIDGE,
@@ -81,6 +87,11 @@ class Predictor:
             experts[tokens, ..., :count] = best
             strengths[tokens, ..., :count] = np.take_along_axis(scores, best, -1).clip(0)
         return experts, strengths
+
+    def _mixing(self, parts: Floats) -> Floats:
+        """The matrices by which each expert follows its own past alone."""
+        matrix = np.kron(parts, np.eye(self.width)).astype(np.float32)
+        return np.broadcast_to(matrix, (self.layers, *matrix.shape))
 
     def _later(self, values: Floats) -> Floats:
         """For each layer, the values of the layers ahead, side by side."""

@@ -94,11 +94,17 @@ def _tokens(columns: Columns, task: str) -> tuple[Ints, tuple[Request, ...]]:
     """Each row's token, and the requests."""
     rows = len(columns)
     step, step_names = _numbered(columns, "step")
-    request = _numbered(columns, "request")[0] if "request" in columns else np.zeros(rows, int)
     tasks = columns.read("task", str, "a name") if "task" in columns else [task] * rows
-    task_number = np.unique(tasks, return_inverse=True)[1]
-    # Tasks may each number their requests from the start.
-    request = np.unique(request * rows + task_number, return_inverse=True)[1]
+    request: Ints = np.zeros(rows, int)
+    if "request" in columns:
+        request = _numbered(columns, "request")[0]
+    first_row: dict[int, int] = {}
+    for row, number in enumerate(request.tolist()):
+        if tasks[row] != tasks[earlier := first_row.setdefault(number, row)]:
+            raise InputError(
+                f"line {columns.line(row)}: task is {tasks[row][:50]!r}, but the same request has "
+                f"{tasks[earlier][:50]!r} on line {columns.line(earlier)}; give each its own id"
+            )
     phase = np.ones(rows, int)
     if "phase" in columns:
         expected = "prefill (0) or decode (1)"
