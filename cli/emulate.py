@@ -1,0 +1,140 @@
+"""`swot emulate`: run a schedule on an emulated fabric, or replay it under jitter."""
+
+import argparse
+import json
+import signal
+import sys
+
+from ..models.errors import InputError
+from ..models.files import load_schedule
+from ..models.schedule import Schedule
+from ..optimizer.verifier import verify
+from ..runtime.emulator.emulate import Emulation, emulate, emulate_command
+from ..runtime.emulator.jitter import replay
+from ..runtime.options import add_run_options, call_lines, seconds
+
+_MOST_RUNS = 10_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SCHEDULE [options] [-- COMMAND...]"
+    parser.add_argument("schedule", metavar="SCHEDULE")
+    command = parser.add_argument(
+        "command",
+        nargs="+",
+        metavar="COMMAND",
+        help="run this for each node, with torchrun's variables set, in place of the job's calls",
+    )
+    command.required = False  # with nargs="*", no option could stand between SCHEDULE and COMMAND
+    parser.add_argument(
+        "--once", action="store_true", help="start COMMAND only once, as mpiexec or torchrun needs"
+    )
+    parser.add_argument(
+        "--time-scale",
+        type=float,
+        metavar="X",
+        help="stretch all times by X; 0 turns shaping off (default: enough to hide this "
+        "machine's own work, or 1 with a COMMAND)",
+    )
+    parser.add_argument(
+        "--iterations",
+        type=int,
+        default=1,
+        metavar="N",
+        help="run the job N times, timing the first",
+    )
+    parser.add_argument(
+        "--jitter",
+        type=float,
+        nargs="+",
+        metavar="SHARE",
+        help="only simulate, with durations that vary by this share, such as 0.05 0.1 0.2",
+    )
+    parser.add_argument("--runs", type=int, default=200, help="for each jitter (%(default)s)")
+    parser.add_argument("--seed", type=int, default=0, help="of the jitter (%(default)s)")
+    add_run_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    _check_options(options)
+    timeout_s, patience_s = seconds(options, "timeout"), seconds(options, "patience")
+    schedule = load_schedule(options.schedule)
+    verify(schedule)
+    if options.jitter:
+        print(_jitter_report(schedule, options))
+        return 0
+    # As an interrupt, so that the nodes' processes are stopped and the fabric's files removed.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    if options.command:
+        result = emulate_command(
+            schedule,
+            options.command,
+            once=options.once,
+            time_scale=1.0 if options.time_scale is None else options.time_scale,
+            timeout_s=timeout_s,
+            patience_s=patience_s,
+            stdout=sys.stderr.fileno() if options.json else None,
+        )
+    else:
+        result = emulate(
+            schedule,
+            time_scale=options.time_scale,
+            iterations=options.iterations,
+            timeout_s=timeout_s,
+        )
+    if options.json:
+        print(result.model_dump_json())
+    else:
+        print(_summary(result), file=sys.stderr if options.command else sys.stdout)
+    if result.error:
+        print(f"swot: {result.error}", file=sys.stderr)
+    return 0 if result.passed else 1
+
+
+def _check_options(options: argparse.Namespace) -> None:
+    for name, values, low, high in (
+        ("--time-scale", [options.time_scale or 0], 0, 1e9),
+        ("--iterations", [options.iterations], 1, _MOST_RUNS),
+        ("--jitter", options.jitter or [], 0, 10),
+        ("--runs", [options.runs], 1, _MOST_RUNS),
+        ("--seed", [options.seed], 0, 2**63),
+    ):
+        if not all(low <= value <= high for value in values):
+            raise InputError(f"{name}: must be from {low:g} to {high:g}")
+    if options.command and (options.jitter or options.iterations > 1):
+        raise InputError("--jitter and --iterations are for the job's own calls, not a COMMAND")
+    if options.once and not options.command:
+        raise InputError("--once: needs a COMMAND after --")
+
+
+def _summary(result: Emulation) -> str:
+    lines = []
+    if result.correct is not None:
+        wrong = f", in collectives {list(result.wrong_collectives)}" * bool(
+            result.wrong_collectives
+        )
+        lines.append(f"correct           {'yes' if result.correct else 'no'}{wrong}")
+    lines.append(f"dark sends        {result.dark_sends}")
+    if result.measured_us is not None:
+        lines += [
+            f"predicted         {result.predicted_us:,.1f} us",
+            f"measured          {result.measured_us:,.1f} us, at time scale {result.time_scale:g}",
+        ]
+    lines.append(f"reconfigurations  {result.reconfigurations}")
+    return "\n".join(lines + (call_lines(result.ranks) if result.ranks else []))
+
+
+def _jitter_report(schedule: Schedule, options: argparse.Namespace) -> str:
+    results = [replay(schedule, jitter, options.runs, options.seed) for jitter in options.jitter]
+    if options.json:
+        return json.dumps([result.model_dump() for result in results])
+    predicted_us = schedule.completion_time_us
+    lines = [
+        f"predicted {predicted_us:,.1f} us; simulated over {options.runs} runs, in us:",
+        f"{'jitter':>7}{'mean':>14}{'median':>14}{'p99':>14}{'worst':>14}  mean/predicted",
+    ]
+    for own in results:
+        times = (own.mean_us, own.median_us, own.p99_us, own.worst_us)
+        ratio = own.mean_us / predicted_us if predicted_us else 1
+        lines.append(f"{own.jitter:>7.1%}{''.join(f'{t:>14,.1f}' for t in times)}  {ratio:>14.3f}")
+    return "\n".join(lines)

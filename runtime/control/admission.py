@@ -1,0 +1,133 @@
+"""Which calls run on the plan. One decision serves all ranks, so they never part ways."""
+
+import asyncio
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from ..protocol import Decline, Grant, Offer, Shape, Skip, ToRank
+from .slots import Slot
+
+# A call that is held up each time waits half as long each time, and now and then in full again.
+_FULL_PATIENCE_EVERY = 256
+
+
+@dataclass
+class _Queue:
+    """The slots of one group in planned order. After each miss, one more may be taken."""
+
+    slots: list[Slot] = field(default_factory=list)
+    misses: int = 0
+
+
+class Admission:
+    def __init__(
+        self,
+        slots: dict[str, Slot],
+        changing: Collection[int],
+        patience_s: float | None,
+        tell: Callable[[int, ToRank], None],
+        on_skip: Callable[[], None],
+    ) -> None:
+        self._slots, self._changing, self._patience_s = slots, changing, patience_s
+        self._tell, self._on_skip = tell, on_skip
+        self._queues: dict[tuple[bool, tuple[int, ...]], _Queue] = defaultdict(_Queue)
+        for slot in sorted(slots.values(), key=_turn):
+            self._queue(slot.shape).slots.append(slot)
+        self.running: dict[tuple[Slot, int], asyncio.TimerHandle | None] = {}
+        self._evicted_for: set[tuple[Slot, int]] = set()
+
+    def decide(self, offers: dict[int, Offer]) -> None:
+        """Answer one call, given the offer of each of its ranks."""
+        first = next(iter(offers.values()))
+        queue = self._queue(first.shape)
+        if first.collective is None:
+            due = queue.slots[: queue.misses + 1]
+        else:
+            due = [slot for slot in queue.slots if slot.collective == first.collective]
+        alike = [slot for slot in due if slot.is_for(first.shape)]
+        usable = all(offer.usable for offer in offers.values())
+        # A receive buffer may be larger than its message.
+        callers = first.shape.members[:1] if first.shape.family == "pair" else offers
+        shapes = {rank: offers[rank].shape for rank in callers}
+        if usable and (fitting := [slot for slot in alike if slot.has_room(shapes)]):
+            slot = min(fitting, key=lambda slot: slot.room)
+            for passed in due[: due.index(slot)]:
+                self._skip(passed)
+            queue.misses = 0
+            self._grant(slot, offers)
+        else:
+            cause = "larger than planned" if alike else "out of order"
+            self.decline(offers, cause if usable else "unsupported datatype or reduction")
+            queue.misses = min(queue.misses + 1, len(queue.slots))
+        self._skip_missed()
+
+    def decline(self, offers: dict[int, Offer], cause: str) -> None:
+        for rank, offer in offers.items():
+            self._tell(rank, Decline(number=offer.number, cause=cause))
+
+    def finish(self, rank: int, key: str, iteration: int) -> None:
+        slot = self._slots[key]
+        slot.running[iteration].remove(rank)
+        if not slot.running[iteration]:
+            del slot.running[iteration]
+            if timer := self.running.pop((slot, iteration)):
+                timer.cancel()
+            slot.evictions = slot.evictions + 1 if (slot, iteration) in self._evicted_for else 0
+            self._evicted_for.discard((slot, iteration))
+
+    def _grant(self, slot: Slot, offers: dict[int, Offer]) -> None:
+        iteration, sent = slot.iteration, offers[slot.shape.members[0]]
+        slot.running[iteration] = set(offers)
+        self._advance(slot)
+        size = sent.shape.sizes[0] if slot.shape.family == "pair" else 0
+        for rank, offer in offers.items():
+            grant = Grant(
+                number=offer.number, slot=slot.key, iteration=iteration, size=size, tag=sent.tag
+            )
+            self._tell(rank, grant)
+        timer = None
+        if self._patience_s is not None:
+            delay_s = self._patience_s / 2 ** (slot.evictions % _FULL_PATIENCE_EVERY)
+            timer = asyncio.get_running_loop().call_later(delay_s, self._evict, slot, iteration)
+        self.running[slot, iteration] = timer
+
+    def _evict(self, waiting: Slot, iteration: int) -> None:
+        """The calls planned ahead of this one have not come, and may be waiting for it."""
+        for slot in self._slots.values():
+            while slot.holds_up(waiting, iteration, self._changing):
+                self._evicted_for.add((waiting, iteration))
+                self._skip(slot)
+
+    def _skip_missed(self) -> None:
+        """A slot whose call took the packet network keeps no other call waiting."""
+        for queue in self._queues.values():
+            while queue.misses and any(
+                slot.holds_up(*run, self._changing)
+                for slot in queue.slots[: queue.misses]
+                for run in self.running
+            ):
+                self._skip(queue.slots[0])
+
+    def _skip(self, slot: Slot) -> None:
+        queue = self._queue(slot.shape)
+        if queue.misses and slot is queue.slots[0]:
+            queue.misses -= 1
+        self._advance(slot)
+        for rank in slot.parts:
+            self._tell(rank, Skip(slot=slot.key))
+        self._on_skip()
+
+    def _advance(self, slot: Slot) -> None:
+        slots = self._queue(slot.shape).slots
+        slots.remove(slot)
+        slot.iteration += 1
+        insort(slots, slot, key=_turn)
+
+    def _queue(self, shape: Shape) -> _Queue:
+        return self._queues[shape.family == "pair", shape.members]
+
+
+def _turn(slot: Slot) -> tuple[int, int]:
+    return slot.turn

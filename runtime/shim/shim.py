@@ -1,0 +1,252 @@
+"""One rank's part in a run: offers its calls to the controller, and runs those that are granted."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from itertools import count
+from threading import Event, Lock, Thread, current_thread
+from typing import Any, TypeAlias
+
+from ...models.errors import InputError
+from ...models.plans import ShimPlan
+from .. import protocol
+from ..errors import RunError
+from ..protocol import Address, Decline, Grant
+from .executor import Executor, Run
+from .link import Link
+from .memory import Payload
+from .program import Program, programs
+from .session import NOT_PLANNED, Request, Result, Session, Ticket
+from .transport import Port, Transport
+
+Wrap: TypeAlias = Callable[[Port, int | None], Port]
+Verdict: TypeAlias = tuple[Grant, Run] | None
+
+CONNECT_S = 30.0
+_GRACE_S = 1.0
+_POLL_S = 0.002
+
+
+class Shim(Session):
+    """Joins the run, and returns once all ranks and the controller have confirmed the plan.
+
+    `wrap` stands between the executor and each switch's transport. With `whole_calls`, the caller
+    follows the job itself, custom steps and relayed messages included.
+    """
+
+    def __init__(
+        self,
+        plan: ShimPlan,
+        controller: Address,
+        token: str,
+        *,
+        wrap: Wrap = lambda port, _: port,
+        whole_calls: bool = False,
+        connect_s: float = CONNECT_S,
+    ) -> None:
+        super().__init__(plan.rank)
+        self._lock, self._ended, self._leaving = Lock(), Event(), False
+        self._fault: str | None = None
+        self._guarded: set[Future[Any]] = set()
+        self._offers: dict[int, tuple[Request, Future[Verdict]]] = {}
+        self._numbers, self._bypassed = count(), set[str]()
+        self._transports: dict[int | None, Transport] = {}
+        own = list(programs(plan, whole_calls=whole_calls))
+        self._link = Link(controller, token, connect_s)
+        try:
+            usable = self._join(plan, own, token)
+        except BaseException as fault:
+            self._link.send(protocol.Abort(cause=str(fault)))
+            self._shut()
+            raise
+        self._covered = {(program.shape.family, program.shape.members) for program in usable}
+        ports = {switch: wrap(port, switch) for switch, port in self._transports.items()}
+        self._executor = Executor(usable, ports, self._link.send, self._on_fault)
+        self._listener = Thread(target=self._listen, name="swot-controller", daemon=True)
+        self._listener.start()
+
+    def announce(self, request: Request) -> Ticket:
+        self.check()
+        if (request.shape.family, request.shape.members) not in self._covered:
+            self.uncovered(request.name)
+            return Ticket()
+        verdict: Future[Verdict] = Future()
+        self.guard(verdict)
+        number = next(self._numbers)
+        self._offers[number] = request, verdict
+        self._link.send(
+            protocol.Offer(
+                number=number,
+                channel=request.channel,
+                shape=request.shape,
+                usable=request.usable,
+                tag=request.tag,
+                eager=request.eager,
+                collective=request.collective,
+            )
+        )
+        return _Offered(self, request.name, verdict)
+
+    def uncovered(self, name: str, cause: str = NOT_PLANNED) -> None:
+        self.check()
+        super().uncovered(name, cause)
+
+    def bypass(self, channel: str) -> None:
+        if channel not in self._bypassed:
+            self._bypassed.add(channel)
+            self._link.send(protocol.Bypass(channel=channel))
+
+    def guard(self, future: Future[Any]) -> None:
+        with self._lock:
+            self._guarded.add(future)
+        future.add_done_callback(self._release)
+        if self._fault:
+            _fail(future, self._fault)
+
+    def check(self) -> None:
+        if self._fault:
+            raise RunError(self._fault)
+
+    def execute(self, run: Run, payload: Payload) -> None:
+        try:
+            self._executor.begin(run, payload)
+        except Exception as fault:
+            self._on_fault(fault)
+
+    def abort(self, cause: str) -> None:
+        """End the run on every rank."""
+        self._link.send(protocol.Abort(cause=cause))
+        self._end(f"rank {self.rank}: {cause}")
+
+    def close(self) -> None:
+        if not self._ended.is_set():
+            self._leaving = True
+            self._link.send(protocol.Leave(report=self.report()))
+            self._ended.wait()  # the controller hangs up, or the link times out
+        for thread in (*self._executor.threads, self._listener):
+            if thread is not current_thread():
+                thread.join(_GRACE_S)
+
+    def _join(self, plan: ShimPlan, own: list[Program], token: str) -> list[Program]:
+        interfaces: dict[int | None, str] = {c.switch: c.interface for c in plan.cables}
+        interfaces[None] = self._link.host
+        for switch in {t.switch for program in own for t in program.transfers.values()}:
+            if switch not in interfaces:
+                raise InputError(
+                    f"wiring: the plan names no interface of node {plan.rank} for switch {switch}; "
+                    "set SWOT_WIRING, or export the plan with --wiring"
+                )
+            self._transports[switch] = Transport(plan.rank, switch, interfaces[switch])
+        self._link.send(
+            protocol.Hello(
+                rank=plan.rank,
+                digest=plan.digest,
+                cables=plan.cables,
+                listeners=tuple((s, port.address) for s, port in self._transports.items()),
+                slots=tuple(program.part() for program in own),
+            )
+        )
+        Thread(target=self._beat, name="swot-heartbeat", daemon=True).start()
+        while not isinstance(start := self._link.receive(), protocol.Start):
+            pass
+        listeners = {rank: dict(own) for rank, own in start.listeners.items()}
+        for switch, transport in self._transports.items():
+            peers = {rank: own[switch] for rank, own in listeners.items() if switch in own}
+            transport.start(peers, token + start.run, self._link.timeout_s)
+        granted = set(start.slots)
+        return [program for program in own if program.key in granted]
+
+    def _beat(self) -> None:
+        while not self._ended.wait(self._link.timeout_s / protocol.HEARTBEATS_PER_TIMEOUT):
+            done = self._executor.operations_done if hasattr(self, "_executor") else 0
+            self._link.send(protocol.Heartbeat(operations=done))
+
+    def _listen(self) -> None:
+        try:
+            while True:
+                match message := self._link.receive():
+                    case protocol.Lit():
+                        self._executor.light(message)
+                    case protocol.Skip():
+                        self._executor.skip(message.slot)
+                    case Grant() | Decline():
+                        self._answer(message)
+        except Exception as fault:
+            self._end("this rank has left it" if self._leaving else str(fault))
+
+    def _answer(self, message: Grant | Decline) -> None:
+        request, verdict = self._offers.pop(message.number)
+        if isinstance(message, Decline):
+            self.uncovered(request.name, message.cause)
+            verdict.set_result(None)
+        else:
+            run = self._executor.grant(message.slot, message.iteration)
+            self.guard(run.done)
+            self._planned += 1
+            verdict.set_result((message, run))
+
+    def _on_fault(self, fault: Exception) -> None:
+        # A peer that hangs up has mostly been told why, and this rank is about to be.
+        if not self._ended.wait(_GRACE_S if isinstance(fault, ConnectionError) else 0):
+            self.abort(str(fault) if isinstance(fault, RunError | OSError) else repr(fault))
+
+    def _end(self, cause: str) -> None:
+        with self._lock:
+            if self._fault:
+                return
+            self._fault = f"the run has ended: {cause}"
+            waiting = list(self._guarded)
+        self._executor.stop()
+        self._shut()
+        for future in waiting:
+            _fail(future, self._fault)
+
+    def _shut(self) -> None:
+        self._ended.set()
+        for transport in self._transports.values():
+            transport.close()
+        self._link.close()
+
+    def _release(self, future: Future[Any]) -> None:
+        with self._lock:
+            self._guarded.discard(future)
+
+
+class _Offered(Ticket):
+    def __init__(self, shim: Shim, name: str, verdict: Future[Verdict]) -> None:
+        self._shim, self._name, self._verdict = shim, name, verdict
+
+    def is_granted(
+        self, timeout_s: float | None = None, while_waiting: Callable[[], object] | None = None
+    ) -> bool:
+        try:
+            verdict = self._wait(self._verdict, timeout_s, while_waiting)
+        except TimeoutError:
+            self._shim.abort(f"not every rank made its {self._name} within {timeout_s:g} s")
+            self._shim.check()
+            raise
+        if verdict:
+            grant, self._run = verdict
+            self.size, self.tag = grant.size, grant.tag
+        return verdict is not None
+
+    def run(self, payload: Payload, while_waiting: Callable[[], object] | None = None) -> None:
+        self._shim.execute(self._run, payload)
+        self._wait(self._run.done, None, while_waiting)
+
+    def _wait(
+        self,
+        future: Future[Result],
+        timeout_s: float | None,
+        while_waiting: Callable[[], object] | None,
+    ) -> Result:
+        while while_waiting:
+            with suppress(TimeoutError):
+                return future.result(_POLL_S)
+            while_waiting()
+        return future.result(timeout_s)
+
+
+def _fail(future: Future[Any], cause: str) -> None:
+    with suppress(InvalidStateError):
+        future.set_exception(RunError(cause))
