@@ -1,0 +1,79 @@
+"""From a graph and a sampler to a plan."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...models.base import Floats, Ints
+from ...models.errors import InputError
+from ..graphs.assignment import assign
+from ..graphs.edges import Edges, adjacency
+from .frequencies import estimate
+from .metis import metis_partition
+from .seeds import SeedSearch
+from .task import Partition, Plan, Settings, Stream, Task
+
+MOST_FREQUENCIES = 2**30
+_EDGES_FOR_METIS = 4e6
+_MOST_STARTS = 4
+_SWEEPS = 16
+
+
+def plan(edges: Edges, settings: Settings, train: ArrayLike | None = None) -> Plan:
+    """`train` is the training vertices' numbers, or a mask. The same input gives the same plan."""
+    task = _task(edges, settings, train)
+    attempts = int(np.clip(_EDGES_FOR_METIS / task.graph.nnz, 1, _MOST_STARTS))
+    found = sorted((metis_partition(task, n) for n in range(attempts)), key=lambda pair: pair[0])
+    starts = [partition for _, partition in found]
+
+    search = SeedSearch(task, np.random.default_rng([settings.seed, Stream.PLANNER]))
+    most_rows = search.busiest(starts[0].trainers)
+    sweeps = int(np.clip(search.affordable_sweeps, 3, _SWEEPS))
+    candidates = [
+        search.improve(start.trainers, sweeps, most_rows)
+        for start in starts[: max(1, search.affordable_sweeps // sweeps)]
+    ]
+    trainers = min([starts[0].trainers, *candidates], key=search.traffic)
+    del search
+
+    frequencies = estimate(task, trainers)
+    return Plan(task, Partition(_owners(task, frequencies), trainers), frequencies, starts[0])
+
+
+def _task(edges: Edges, settings: Settings, train: ArrayLike | None) -> Task:
+    vertices = len(edges.ids)
+    if vertices * settings.parts > MOST_FREQUENCIES:
+        raise InputError(f"parts: vertices times parts is above the limit of {MOST_FREQUENCIES:,}")
+    if train is None:
+        rng = np.random.default_rng([settings.seed, Stream.TRAINING_SET])
+        train = rng.permutation(vertices)[
+            : max(settings.parts, int(settings.train_share * vertices))
+        ]
+    seeds = np.asarray(train)
+    if seeds.dtype == bool and seeds.shape == (vertices,):
+        seeds = np.flatnonzero(seeds)
+    seeds = np.unique(seeds)
+    if len(seeds) < settings.parts:
+        raise InputError(
+            f"parts: {len(seeds)} training vertices cannot fill {settings.parts} parts"
+        )
+    if seeds.dtype.kind not in "iu" or seeds[0] < 0 or seeds[-1] >= vertices:
+        raise InputError(f"train: must be a mask, or vertex numbers from 0 to {vertices - 1}")
+    graph = adjacency(edges.sources, edges.targets, vertices, settings.directed)
+    if not graph.nnz:
+        raise InputError("no edge joins two different vertices")
+    return Task(edges.ids, graph, seeds.astype(np.int32), settings)
+
+
+def _owners(task: Task, frequencies: Floats) -> Ints:
+    """Storing a vertex saves a part its fetches or, if it would cache the vertex, one cache row."""
+    owners: Ints = frequencies.argmax(axis=1)
+    rank = max(0, task.vertices - 1 - task.cache_rows)
+    for _ in range(3):
+        prices = np.array(
+            [
+                np.partition(np.where(owners == part, 0, column), rank)[rank]
+                for part, column in enumerate(frequencies.T)
+            ]
+        )
+        owners = assign(np.minimum(frequencies, prices) + 1e-3 * frequencies, task.storage_room)
+    return owners

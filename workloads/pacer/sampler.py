@@ -1,0 +1,74 @@
+"""Neighbour sampling, as GraphSAGE does it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...models.base import Ints
+
+
+@dataclass(frozen=True)
+class Block:
+    """One hop's edges, as positions in `Sample.vertices`; its targets are the first `width`."""
+
+    sources: Ints
+    targets: Ints
+    width: int
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A minibatch's vertices, seeds first, and its blocks in the order that the layers run."""
+
+    vertices: Ints
+    blocks: tuple[Block, ...]
+
+    @property
+    def seeds(self) -> Ints:
+        return self.vertices[: self.blocks[-1].width]
+
+
+def samples(
+    graph: csr_array, seeds: Ints, steps: int, fanouts: Sequence[int], rng: np.random.Generator
+) -> Iterator[Sample]:
+    """Epoch after epoch, `seeds` shuffled and cut into `steps` minibatches."""
+    position = np.full(graph.shape[0], -1, np.int32)
+    for _ in count():
+        for vertices in np.array_split(rng.permutation(seeds), steps):
+            blocks = []
+            position[vertices] = np.arange(len(vertices))
+            for fanout in fanouts:
+                targets, neighbours = draw(graph, vertices, fanout, rng)
+                width = len(vertices)
+                fresh = neighbours[position[neighbours] < 0]
+                # Of a vertex's repeats only one reads its own number back: quicker than sorting.
+                position[fresh] = np.arange(len(fresh))
+                fresh = fresh[position[fresh] == np.arange(len(fresh))]
+                position[fresh] = width + np.arange(len(fresh))
+                vertices = np.concatenate([vertices, fresh])
+                blocks.append(Block(position[neighbours], targets, width))
+            position[vertices] = -1
+            yield Sample(vertices, tuple(reversed(blocks)))
+
+
+def draw(
+    graph: csr_array, vertices: Ints, fanout: int, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Up to `fanout` distinct neighbours of each vertex: (position in `vertices`, neighbour)."""
+    starts = graph.indptr[vertices]
+    degrees = graph.indptr[vertices + 1] - starts
+    few, many = np.flatnonzero(degrees <= fanout), np.flatnonzero(degrees > fanout)
+    counts = degrees[few]
+    whole = np.repeat(starts[few] - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+
+    # Floyd's algorithm, for all the crowded vertices at once.
+    tops = degrees[many] - fanout + np.arange(fanout if len(many) else 0)[:, None]
+    picks = (rng.random(tops.shape) * (tops + 1)).astype(np.int32)
+    for turn in range(1, len(picks)):
+        np.copyto(picks[turn], tops[turn], where=(picks[:turn] == picks[turn]).any(axis=0))
+
+    targets = np.concatenate([np.repeat(few, counts), np.tile(many, len(picks))])
+    return targets, graph.indices[np.concatenate([whole, (picks + starts[many]).ravel()])]
