@@ -17,6 +17,7 @@ from ..models.ranges import read_values
 from ..models.storage import STANDARD_STREAM, check_writable, write
 from ..models.sweep import Sweep
 from ..optimizer.reports.sweep_table import sweep_csv, sweep_table
+from ..optimizer.reports.text import assumptions
 from ..optimizer.sweep import Outcome, figures_of, solve_sweep
 from .job_options import (
     add_job_arguments,
@@ -65,7 +66,7 @@ def run(options: argparse.Namespace) -> int:
     if options.plot and solved:
         write(options.plot, sweep_plot(sweep, outcomes, plot_format))
     if options.output != STANDARD_STREAM:
-        assumed = ", ".join(f"{field} = {value}" for field, value in sweep.assumed().items())
+        assumed = assumptions(sweep.assumed())
         notes = filter(None, (sweep.held_fixed_note, assumed and f"Assumed {assumed}."))
         print(sweep_table(sweep, outcomes), "", *notes, sep="\n")
     if not solved and not code:

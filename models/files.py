@@ -81,10 +81,19 @@ def _mapping(document: Any, what: str) -> dict[str, Any]:
 
 def _with_matrices(collectives: list[Any], folder: Path) -> list[Any]:
     read = cache(lambda name: load_matrix(folder / Path(name).expanduser()))
+    cells = 0
 
     def resolve(value: Any, field: str) -> Any:
+        nonlocal cells
+        if not isinstance(value, str):
+            return value
         try:
-            return read(value) if isinstance(value, str) else value
+            cells += len(read(value)) ** 2
+            if cells > limits.TABLE_CELLS:
+                raise InputError(
+                    f"the matrices pass the limit of {limits.TABLE_CELLS} cells in all"
+                )
+            return read(value)
         except (InputError, RuntimeError) as error:  # the second: `~name` is nobody's home
             raise InputError(f"{field}: {error}") from None
 

@@ -12,7 +12,10 @@ from .errors import InputError
 from .quantities import parse_size
 from .storage import AnyPath, naming, read_text
 
-_FILE_BYTES = 64 * limits.MATRIX_SIDE**2
+_LINE_BYTES = 64 * limits.MATRIX_SIDE
+_FILE_BYTES = _LINE_BYTES * limits.MATRIX_SIDE
+_MOST_LINES = 4 * limits.MATRIX_SIDE
+_TOO_LARGE = f"has more than the limit of {limits.MATRIX_SIDE} rows or columns"
 _MOST_HEADINGS = 20
 _NUMBER = re.compile(r"[-+(]?\.?\d")
 _UNIT = re.compile(r"(?<![a-z])([kmgt]i?b|(kilo|mega|giga)?bits|(kilo|mega|giga)bytes)(?![a-z])")
@@ -28,7 +31,7 @@ def load_matrix(path: AnyPath) -> list[list[int]]:
 
 def _check_shape(rows: int, columns: int) -> None:
     if max(rows, columns) > limits.MATRIX_SIDE:
-        raise InputError(f"has more than the limit of {limits.MATRIX_SIDE} rows or columns")
+        raise InputError(_TOO_LARGE)
     if rows != columns or not rows:
         raise InputError(
             f"has {rows} rows and {columns} columns; a matrix has a row and a column for each "
@@ -54,6 +57,9 @@ def _from_array(path: AnyPath) -> list[list[int]]:
 
 
 def _from_text(text: str) -> list[list[int]]:
+    lines = text.split("\n", _MOST_LINES)
+    if len(lines) > _MOST_LINES or max(map(len, lines)) > _LINE_BYTES:
+        raise InputError(_TOO_LARGE)
     rows = split_rows(text)
     start = next((n for n, row in enumerate(rows) if not _is_heading(row)), len(rows))
     headings, rows = rows[:start], rows[start:]

@@ -135,12 +135,15 @@ def format_bandwidth(bytes_per_us: float) -> str:
     return f"{(Decimal(str(bytes_per_us)) / _BYTES_PER_US_IN_GBPS).normalize():f} Gbps"
 
 
+def duration_unit(time_us: float) -> tuple[str, float]:
+    """The unit that suits a time, and its microseconds."""
+    return ("s", 1e6) if time_us >= 1e7 else ("ms", 1e3) if time_us >= 1e4 else ("us", 1)
+
+
 def format_duration(time_us: float) -> str:
     """For people to read: rounded to five digits."""
-    for unit, scale, least in (("s", 1e6, 1e7), ("ms", 1e3, 1e4)):
-        if time_us >= least:
-            return f"{time_us / scale:.5g} {unit}"
-    return f"{time_us:.5g} us"
+    unit, scale = duration_unit(time_us)
+    return f"{time_us / scale:.5g} {unit}"
 
 
 def format_size(size: float) -> str:

@@ -6,31 +6,25 @@ from ...models.quantities import format_duration
 from ...models.schedule import Schedule
 from .bandwidth import bandwidths
 from .summary import contender_time, ranked
-from .text import describe, headline, printable, table
+from .text import assumptions, describe, headline, printable, table
 
 
 def comparison(schedule: Schedule) -> str:
     job = schedule.job
-    positions_of: dict[tuple[str, str], list[int]] = {}
-    for index, result in enumerate(schedule.collectives):
-        if result.contenders:
-            key = describe(job.collectives[index]), _contenders(schedule, index)
-            positions_of.setdefault(key, []).append(index)
     parts = [headline(job)]
-    for (kind, contenders), (first, *alike) in positions_of.items():
+    contested = [index for index, result in enumerate(schedule.collectives) if result.contenders]
+    for index in contested:
         if len(job.collectives) > 1:
-            others = f", and {len(alike)} like it" if alike else ""
-            parts.append(f"Collective {first}{others}: {kind}, alone on the fabric")
-        parts.append(contenders)
-    if not positions_of:
+            parts.append(f"Collective {index}, alone: {describe(job.collectives[index])}")
+        parts.append(_contenders(schedule, index))
+    if not contested:
         parts.append("No collective here has a choice of algorithm.")
     ending = (
         f"Time {format_duration(schedule.completion_time_us)}; "
         f"no schedule can take less than {format_duration(schedule.lower_bound_us)}."
     )
     if schedule.assumed:
-        assumed = ", ".join(f"{field} = {value}" for field, value in schedule.assumed.items())
-        ending += f"\nAssumed {printable(assumed)}."
+        ending += f"\nAssumed {assumptions(schedule.assumed)}."
     return "\n\n".join([*parts, ending])
 
 

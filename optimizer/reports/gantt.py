@@ -13,10 +13,10 @@ from matplotlib.patches import Patch
 
 from ...models.base import Floats
 from ...models.errors import InputError
-from ...models.quantities import format_duration
+from ...models.quantities import duration_unit, format_duration
 from ...models.schedule import Event, Schedule
 from .figures import COLOURS, literal, render
-from .text import headline
+from .text import grouping, headline
 from .tracks import Phase, lanes, phases, tracks
 
 _DARK, _COMPUTE, _IDLE = "#4a4a4a", "#cfcfcf", "#ffffff"
@@ -66,7 +66,8 @@ def gantt_figure(schedule: Schedule, window_us: tuple[float, float] | None = Non
     used = {colour for row in rows for colour in row.colours}
     handles = [Patch(color=colour, label=name) for name, colour in legend.items() if colour in used]
     if handles:
-        figure.legend(handles=handles, loc="outside lower center", ncols=7, frameon=False)
+        columns = 120 // (8 + max(map(len, legend)))
+        figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 
 
@@ -76,7 +77,7 @@ def _coloured_rows(
     window: tuple[float, float],
     dense: bool,
 ) -> tuple[list[_Row], dict[str, str]]:
-    """One collective is coloured by circuit, and several by their kind."""
+    """One collective is coloured by circuit, and several by their kind and groups."""
     collectives = schedule.job.collectives
     if len(collectives) == 1 and not dense:
         circuits = range(len(schedule.circuits))
@@ -86,9 +87,12 @@ def _coloured_rows(
         of_step = [COLOURS[step.circuit % len(COLOURS)] for step in schedule.steps]
         of_collective = [COLOURS[0]]
     else:
-        kinds = dict.fromkeys(each.kind for each in collectives if each.kind != "compute")
-        legend = dict(zip(kinds, COLOURS, strict=False))
-        of_collective = [legend.get(each.kind, _COMPUTE) for each in collectives]
+        names = [each.kind + grouping(each) for each in collectives]
+        if len(set(names)) > len(COLOURS):
+            names = [each.kind for each in collectives]
+        sorts = dict.fromkeys(name for name in names if name != "compute")
+        legend = dict(zip(sorts, COLOURS, strict=False))
+        of_collective = [legend.get(name, _COMPUTE) for name in names]
         of_step = [of_collective[step.collective] for step in schedule.steps]
     rows = []
     spans = [span for span in phases(schedule) if window[0] < span.end_us]
@@ -166,14 +170,14 @@ def _busy_share(times: Floats, edges: Floats) -> Floats:
 
 
 def _label_axes(axes: Axes, names: list[str], window: tuple[float, float], dense: bool) -> None:
-    unit, scale = ("s", 1e6) if window[1] >= 1e7 else ("ms", 1e3) if window[1] >= 1e4 else ("us", 1)
+    unit, scale = duration_unit(window[1])
     axes.xaxis.set_major_formatter(lambda time_us, _: f"{time_us / scale:.10g}")
     key = (
         "a row's height is the share of time spent" if dense else "pieces carry their step's number"
     )
     axes.set(xlim=window, ylim=(len(names) - 0.5, -0.5), xlabel=f"time in {unit}; {key}")
     every = math.ceil(len(names) / _MOST_ROW_NAMES)
-    places = sorted({*range(0, len(names), every)})
+    places = range(0, len(names), every)
     axes.set_yticks(places, [names[place] for place in places])
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)

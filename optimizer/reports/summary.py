@@ -6,7 +6,7 @@ from ...models.collective import Collective
 from ...models.quantities import format_duration, format_size
 from ...models.schedule import CollectiveResult, Contender, Schedule
 from .bandwidth import bandwidths
-from .text import counted, describe, headline, label, printable, table
+from .text import assumptions, counted, describe, headline, label, printable, table
 
 _RUNNERS_UP = 3
 _MOST_ROWS = 20
@@ -30,8 +30,7 @@ def summary(schedule: Schedule, *, every_collective: bool = False) -> str:
     if schedule.solve_time_s is not None:
         facts.append(("Solved in", f"{schedule.solve_time_s:.3g} s, verification included"))
     if schedule.assumed:
-        assumed = ", ".join(f"{field} = {value}" for field, value in schedule.assumed.items())
-        facts.append(("Assumed", printable(assumed)))
+        facts.append(("Assumed", assumptions(schedule.assumed)))
     parts = [headline(job), table(facts, "<<")]
     if len(job.collectives) > 1:
         each = every_collective or len(job.collectives) <= _MOST_ROWS

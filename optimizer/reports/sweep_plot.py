@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from ...models.quantities import format_duration
+from ...models.quantities import duration_unit
 from ...models.sweep import Sweep
 from .figures import COLOURS, literal, render
 from .sweep_table import magnitudes, shown
@@ -77,12 +77,13 @@ def sweep_figure(sweep: Sweep, outcomes: Sequence["Outcome"]) -> Figure:
 def time_axis(axes: Axes) -> None:
     """Mark the y axis in units of time, on a log scale where the times lie far apart."""
     low, high = axes.dataLim.intervaly
-    if axes.lines and low > 0 and high > 20 * low:
+    if axes.lines and low > 0 and high > 8 * low:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
         axes.yaxis.set_minor_formatter(NullFormatter())
     else:
         axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter(lambda time_us, _: format_duration(time_us))
+    unit, scale = duration_unit(high)
+    axes.yaxis.set_major_formatter(lambda time_us, _: f"{time_us / scale:g} {unit}")
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,6 +1,6 @@
 """Small pieces of wording and layout that the reports share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ...models.collective import Collective, GroupPattern
 from ...models.job import Job
@@ -25,16 +25,20 @@ def printable(text: str) -> str:
 
 def describe(collective: Collective) -> str:
     """Such as `allreduce of 32 MB in groups of 8`."""
-    words = str(collective.kind)
-    if collective.size is not None:
-        words += f" of {format_size(collective.size)}"
-    if isinstance(collective.groups, GroupPattern):
-        words += f" in groups of {collective.groups.size}"
-    elif collective.groups:
-        sizes = sorted(map(len, collective.groups))
-        span = sizes[0] if sizes[0] == sizes[-1] else f"{sizes[0]} to {sizes[-1]}"
-        words += f" in {counted(len(sizes), 'group')} of {span}"
-    return words
+    size = "" if collective.size is None else f" of {format_size(collective.size)}"
+    return f"{collective.kind}{size}{grouping(collective)}"
+
+
+def grouping(collective: Collective) -> str:
+    groups = collective.groups
+    if groups is None:
+        return ""
+    if isinstance(groups, GroupPattern):
+        apart = f", {groups.stride} apart" if groups.stride > 1 else ""
+        return f" in groups of {groups.size}{apart}"
+    sizes = sorted(map(len, groups))
+    span = sizes[0] if sizes[0] == sizes[-1] else f"{sizes[0]} to {sizes[-1]}"
+    return f" in {counted(len(sizes), 'group')} of {span}"
 
 
 def label(collective: Collective) -> str:
@@ -48,3 +52,7 @@ def headline(job: Job) -> str:
     switches = counted(len(fabric.switch_list), "switch")
     failed = f" ({len(set(fabric.failed))} failed)" if fabric.failed else ""
     return f"{what} on {counted(fabric.nodes, 'node')} and {switches}{failed}"
+
+
+def assumptions(assumed: Mapping[str, str]) -> str:
+    return printable(", ".join(f"{field} = {value}" for field, value in assumed.items()))

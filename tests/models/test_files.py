@@ -142,6 +142,13 @@ def test_matrix_paths_are_relative_to_the_job_file(saved, tmp_path):
         load(path)
 
 
+def test_a_small_job_cannot_name_a_large_matrix_without_end(saved, tmp_path):
+    np.save(tmp_path / "m.npy", np.zeros((1024, 1024), np.int8))
+    collectives = [{"kind": "alltoallv", "matrix": "m.npy"}] * 1000
+    with pytest.raises(InputError, match=r"collectives\[64\].matrix: .*limit"):
+        load(saved("job.json", json.dumps(JOB | {"collectives": collectives})))
+
+
 def test_a_fabric_is_read_alone_or_from_a_job(saved):
     alone = load_fabric(saved("fabric.json", json.dumps(JOB["fabric"])))
     assert alone == load_fabric(saved("job.yaml", TEXTS["yaml"])) == Job.model_validate(JOB).fabric

@@ -59,6 +59,7 @@ def test_data_that_looks_like_labels_is_kept(read):
         ("0;4,5\n8,5;0", "ambiguous"),
         ("Traffic in MB\n0,4\n4,0", "line 1 speaks of 'mb'"),
         (",b,a\na,4,0\nb,0,8", "another order"),
+        ("0,4,8\n" * 10**6, "limit of 1024"),
         (("0," * 1025 + "\n") * 2, "limit of 1024"),
     ],
     ids=lambda value: value[:25],
