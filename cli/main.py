@@ -1,6 +1,7 @@
 """Pick the subcommand, and turn errors into messages and exit codes."""
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -65,4 +66,6 @@ def _fail(message: object, code: int) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

@@ -142,6 +142,8 @@ class Collective(Input):
             )
         if self.pairs and len(set(self.pairs)) < len(self.pairs):
             raise ValueError("`pairs` lists a pair twice")
+        if any(source == destination for source, destination in self.pairs or ()):
+            raise ValueError("`pairs` has a position that sends to itself")
         return self
 
     @model_validator(mode="after")

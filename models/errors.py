@@ -30,8 +30,14 @@ class InvalidScheduleError(SwotError):
 
 def field_faults(errors: Iterable[Mapping[str, Any]]) -> list[tuple[str, str]]:
     """Pydantic's errors as (field, cause), with fields spelled like `collectives[0].size`."""
-    faults = []
+    faults: list[tuple[str, str]] = []
+    inside: set[tuple[str | int, ...]] = set()
     for error in errors:
+        # A list whose only entry is faulty is also reported as too short, which would mislead.
+        place = tuple(error["loc"])
+        if error["type"] == "too_short" and place in inside:
+            continue
+        inside.update(place[:length] for length in range(len(place)))
         # The tags of unions are written in angle brackets, and are no part of the user's file.
         parts = [part for part in error["loc"] if not str(part).startswith("<")]
         field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)

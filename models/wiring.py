@@ -8,7 +8,7 @@ from .base import Count, Input, Position
 from .errors import InputError
 from .fabric import Fabric
 
-Name = Annotated[str, Field(min_length=1, max_length=255)]
+Name = Annotated[str, Field(max_length=255, pattern=r"^[^\x00-\x1f\x7f]+$")]
 
 
 class Cable(Input):

@@ -103,7 +103,7 @@ def _moves_data(collective: Collective, group: int) -> bool:
         matrix = np.array(collective.matrix_of(group))
         return bool(matrix.sum() > matrix.trace())
     if collective.kind == "sendrecv":
-        return bool(collective.size) and any(a != b for a, b in collective.pairs or ())
+        return bool(collective.size and collective.pairs)
     return bool(collective.size)
 
 

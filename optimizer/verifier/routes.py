@@ -61,8 +61,15 @@ def check_routes(flow: Routes, hops: Hops, collective: Collective, group: int) -
             "the parcels do not add up to one block from each position",
         )
         last_of_source = len(source) - 1 - np.unique(source[::-1], return_index=True)[1]
-        extra = np.bincount(hop[np.isin(parcel, last_of_source)], minlength=len(hops))
-        loads = sums_by(hop, elements[parcel], len(hops)) + np.minimum(extra, larger_blocks)
+        # The extra elements of a hop: at worst its sender's fullest destinations are the larger.
+        is_last = np.isin(parcel, last_of_source)
+        piles, sizes = np.unique(
+            (hop * positions + places[parcel, depth])[is_last], return_counts=True
+        )
+        fullest = np.zeros(len(hops), np.int64)
+        np.maximum.at(fullest, piles // positions, sizes)
+        extra = np.minimum(sums_by(piles // positions, sizes, len(hops)), fullest * larger_blocks)
+        loads = sums_by(hop, elements[parcel], len(hops)) + extra
     else:
         pairs, pair_of = np.unique(source * positions + destination, return_inverse=True)
         carried = sums_by(pair_of, elements, len(pairs))
@@ -80,7 +87,7 @@ def check_routes(flow: Routes, hops: Hops, collective: Collective, group: int) -
 def _demand(collective: Collective, group: int, positions: int) -> tuple[Ints, Ints]:
     """The pairs that exchange anything, in order, and their elements."""
     if collective.kind == "sendrecv":
-        pairs = sorted(a * positions + b for a, b in collective.pairs or () if a != b)
+        pairs = sorted(a * positions + b for a, b in collective.pairs or ())
         return np.array(pairs), np.full(len(pairs), collective.elements)
     if collective.kind == "alltoallv":
         matrix = np.array(collective.matrix_of(group)) // collective.element_bytes

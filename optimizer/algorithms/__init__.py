@@ -1,0 +1,1 @@
+"""From a collective to its hops and blocks: the textbook algorithms, and what `auto` builds."""

@@ -1,0 +1,133 @@
+"""Times that no algorithm can beat. docs/bounds.md gives the arguments."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models.base import Floats, Ints
+from ..models.collective import Collective
+from .scheduling.network import Network
+from .tasks import Team
+
+
+class Bound(NamedTuple):
+    time_us: float
+    crossing: Floats  # [2, server]: the bytes that must leave, and enter, each over the switches
+
+
+class Bounds:
+    """Without servers, each node counts as a server of its own."""
+
+    def __init__(self, network: Network) -> None:
+        self.nodes, self.links = network.nodes, network.links
+        self.optical = [link for link in self.links if not link.local and link.part.max() >= 0]
+        self.has_servers = self.links[-1].local
+        self.server = self.links[-1].part if self.has_servers else np.arange(self.nodes)
+        self.latency_us = min(link.latency_us for link in self.links)
+        self.node_rate = sum(link.bytes_per_us * (link.part >= 0) for link in self.links)
+        outward = sum(
+            (link.bytes_per_us * (link.part >= 0) for link in self.optical), np.zeros(self.nodes)
+        )
+        self.server_rate = np.maximum(np.bincount(self.server, outward), 1e-30)
+        self.ports = int(sum(link.part >= 0 for link in self.links).max())
+        self.dark_us = min(
+            link.dark_us for link in self.links if link.local or link in self.optical
+        )
+
+    def nothing(self) -> Bound:
+        return Bound(0.0, np.zeros((2, len(self.server_rate))))
+
+    def of(self, collective: Collective, teams: list[Team]) -> Bound:
+        if not teams:
+            return self.nothing()
+        at_nodes = _crossing(collective, teams, np.arange(self.nodes))
+        at_servers = _crossing(collective, teams, self.server) if self.has_servers else at_nodes
+        times = [self.latency_us + (at_nodes / np.maximum(self.node_rate, 1e-30)).max()]
+        times.append(self.crossing_us(at_servers))
+        if collective.kind == "allreduce":
+            times.append(self._gossip_us(collective, teams))
+        if not teams[0].task.listed:
+            times += [self._spread_us(collective, team) for team in teams]
+        if collective.kind == "alltoall" and not self.has_servers:
+            times.append(self._relay_us(teams))
+        return Bound(float(max(times)), at_servers)
+
+    def crossing_us(self, crossing: Floats) -> float:
+        if not crossing.any():
+            return 0.0
+        latency_us = min(link.latency_us for link in self.optical)
+        return latency_us + float((crossing / self.server_rate).max())
+
+    def _gossip_us(self, collective: Collective, teams: list[Team]) -> float:
+        """Each element takes 2(n - 1) sends among n servers, over all the ports that there are."""
+        spans = [len(np.unique(self.server[nodes])) for team in teams for nodes in team.nodes]
+        sends = sum(2 * (span - 1) for span in spans) * (collective.size or 0)
+        return self.latency_us + sends / float(self.server_rate.sum())
+
+    def _spread_us(self, collective: Collective, team: Team) -> float:
+        """In the first rounds a node can hear of only so many others; the rest must come later."""
+        task, best = team.task, 0.0
+        block = task.elements // task.positions * task.element_bytes
+        rate = float(self.node_rate[team.nodes].max(axis=1).min())
+        reached = layer = 1
+        for rounds in range(1, task.positions):
+            if task.kind in ("allreduce", "broadcast", "reduce"):
+                late = collective.size or 0
+            else:
+                late = (task.positions - (1 if rounds == 1 else reached)) * block
+            best = max(best, rounds * self.latency_us * (late > 0) + late / rate)
+            layer *= self.ports
+            unchanged = rounds * self.latency_us <= self.dark_us
+            reached = reached + layer if unchanged else (self.ports + 1) ** rounds
+            if reached >= task.positions:
+                break
+        return best
+
+    def _relay_us(self, teams: list[Team]) -> float:
+        """Each change lets a node meet one more peer; blocks for all others take several hops."""
+        rates = [link.bytes_per_us * (link.part >= 0).sum() for link in self.optical]
+        change = min(rate * link.dark_us for rate, link in zip(rates, self.optical, strict=True))
+        changes = np.arange(self.nodes)
+        peers, moved = (self.ports + changes).astype(float), changes * change
+        for team in teams:
+            task = team.task
+            left, layer, hops = np.full(self.nodes, task.positions - 1.0), peers, 0.0
+            while left.any():
+                hops, left, layer = (
+                    hops + left,
+                    np.maximum(left - layer, 0),
+                    np.minimum(layer * peers, 1e9),
+                )
+            moved = moved + hops * team.nodes.size * (
+                task.elements // task.positions * task.element_bytes
+            )
+        return self.latency_us + float(moved.min() / sum(rates))
+
+
+def _crossing(collective: Collective, teams: list[Team], home: Ints) -> Floats:
+    """[2, home]: the bytes that must leave, and enter, each set of nodes."""
+    homes, kind = int(home.max()) + 1, collective.kind
+    crossing = np.zeros((2, homes))
+    for team in teams:
+        task, own = team.task, home[team.nodes]
+        if task.listed:
+            source, destination = own[:, task.listed.source], own[:, task.listed.destination]
+            sizes = ((source != destination) * task.listed.elements * task.element_bytes).ravel()
+            crossing += [np.bincount(ends.ravel(), sizes, homes) for ends in (source, destination)]
+            continue
+        keys, inside = np.unique(np.arange(len(own))[:, None] * homes + own, return_counts=True)
+        group, place = np.divmod(keys, homes)
+        outside, size = task.positions - inside, float(collective.size or 0)
+        block = float(task.elements // task.positions * task.element_bytes)
+        whole, is_root = size * (outside > 0), own[group, task.root] == place
+        mine, others = block * inside * (outside > 0), block * outside
+        leaving, entering = {
+            "allreduce": (whole, whole),
+            "allgather": (mine, others),
+            "reduce_scatter": (others, mine),
+            "alltoall": (others * inside, others * inside),
+            "broadcast": (whole * is_root, whole * ~is_root),
+            "reduce": (whole * ~is_root, whole * is_root),
+        }[kind]
+        crossing += [np.bincount(place, sizes, homes) for sizes in (leaving, entering)]
+    return crossing

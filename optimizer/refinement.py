@@ -1,0 +1,2 @@
+def refinements(*a):
+    return []

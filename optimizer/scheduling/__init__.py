@@ -1,0 +1,1 @@
+"""Decide which switch carries which step, and when."""
