@@ -19,6 +19,10 @@ _HEADER = (
     "Case", "Steps", "Baseline us", "swot us", "Baseline s", "swot ms", "Times sooner",
     "Authors' code", "Baseline's schedule",
 )  # fmt: skip
+_SUMMARY_HEADER = (
+    "", "Cases", "Median times sooner", "The same, taking the authors' time where it is shorter",
+    "At least as good", "Mean gain", "Invalid baselines",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class Run:
     @property
     def ratio(self) -> float:
         return self.baseline.solve_s / self.seconds
+
+    @property
+    def least_ratio(self) -> float:
+        """CBC's time swings with the order of rows, so the authors' own code may be the quicker."""
+        return min(self.baseline.solve_s, self.figures.rerun_solve_s) / self.seconds
 
     @property
     def as_good(self) -> bool:
@@ -86,7 +95,7 @@ def main() -> None:
         print_table(title, _HEADER, map(_row, group))
     print_table(
         "Summary",
-        ("", "Cases", "Median times sooner", "At least as good", "Mean gain", "Invalid baselines"),
+        _SUMMARY_HEADER,
         (_summary(title, group) for title, group in (groups | {"All": runs}).items() if group),
     )
 
@@ -113,6 +122,7 @@ def _summary(title: str, runs: list[Run]) -> list[object]:
         title,
         len(runs),
         f"{median(run.ratio for run in runs):,.0f}",
+        f"{median(run.least_ratio for run in runs):,.0f}",
         sum(run.as_good for run in runs),
         f"{geometric_mean(gains):.2f}x" if gains else "",
         sum(run.baseline.fault is not None for run in runs),

@@ -39,7 +39,7 @@ def sweep_figure(sweep: Sweep, outcomes: Sequence["Outcome"]) -> Figure:
     for outcome in sorted(outcomes, key=lambda each: places[each.position // per_value]):
         lines.setdefault(outcome.position % per_value, []).append(outcome)
 
-    figure = Figure(figsize=(9, 5.5), layout="constrained")
+    figure = Figure(figsize=(12 if others else 9, 5.5), layout="constrained")
     axes = figure.add_subplot()
 
     def draw(line: list["Outcome"], name: str, style: str, label: str, colour: str) -> None:
