@@ -41,6 +41,7 @@ def serve(settings: Settings, host: str, port: int, *, solves_jobs: bool = True)
             proxy_headers=False,
             lifespan="off",
             ws="none",
+            http="h11",  # unlike httptools, it limits the size of headers
             backlog=_BACKLOG,
             timeout_keep_alive=30,
             timeout_graceful_shutdown=_GRACE_S,
