@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from typing import Any, TypeAlias
 
 from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
 
 from ...models.errors import InputError, InvalidScheduleError
 from ...models.job import Job
@@ -52,6 +53,8 @@ def do(request: Message, report: Report) -> Message:
                 return derive(request)
     except ValidationError as error:
         refusal = refusal_of(error)
+    except PydanticSerializationError:  # half a surrogate pair among a sweep's values
+        refusal = Refusal("malformed", "body: holds text that is not valid Unicode")
     except InputError as error:
         refusal = Refusal("invalid-input", str(error))
     except InvalidScheduleError as error:

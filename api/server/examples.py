@@ -13,8 +13,8 @@ _SMALL = _PAPER | {"nodes": 8, "switches": 2, "bandwidth": "400 Gbps"}
 _HALVING_DOUBLING = {"kind": "allreduce", "size": "32 MB", "algorithm": "halving_doubling"}
 
 JOBS: dict[str, dict[str, Any]] = {
-    "Halving-doubling allreduce on 8 nodes": {"fabric": _SMALL, "collectives": [_HALVING_DOUBLING]},
-    "Allreduce on 256 nodes, by any algorithm": {
+    "Allreduce on 8 nodes": {"fabric": _SMALL, "collectives": [_HALVING_DOUBLING]},
+    "Allreduce on 256 nodes, any algorithm": {
         "fabric": _PAPER,
         "collectives": [{"kind": "allreduce", "size": "32 MB"}],
     },
@@ -27,7 +27,7 @@ JOBS: dict[str, dict[str, Any]] = {
         "collectives": [_HALVING_DOUBLING | {"size": "128 MB"}],
         "solver": {"time_limit": "10 s"},
     },
-    "Tensor- and data-parallel groups, with compute": {
+    "Three collectives in groups": {
         "fabric": _SMALL | {"nodes": 32, "switches": 4},
         "collectives": [
             {"kind": "allgather", "size": "64 MB", "groups": {"size": 4}},
@@ -77,7 +77,13 @@ SCHEDULES: dict[str, dict[str, Any]] = {
         "baselines": {"one_shot_us": 40, "strawman_us": 40, "ideal_us": 40},
         "assumed": {},
         "collectives": [
-            {"algorithm": None, "ready_us": 0, "end_us": 40, "scratch_bytes": 0, "movements": []}
+            {
+                "algorithm": "custom",
+                "ready_us": 0,
+                "end_us": 40,
+                "scratch_bytes": 0,
+                "movements": [],
+            }
         ],
         "circuits": [{"shift": 1}],
         "steps": [{"collective": 0, "circuit": 0, "bytes": 10**6, "after": []}],

@@ -73,7 +73,7 @@ class Jobs:
                 if (room := room - 1) < 0:
                     limit = self._max_queued
                     raise Refusal("busy", f"a key may have at most {limit} unfinished jobs")
-                self._queue.put(session, job_id, urgent=sweep_id is None)
+                self._queue.put(session, job_id, owner, urgent=sweep_id is None)
         return job_ids
 
     def status(self, owner: str, job_id: str) -> JobStatus:

@@ -28,20 +28,24 @@ class Queue:
             application_name=NAME,
             retry_connection_errors=False,
         )
+        at_once = solvers or (CORES if database.embedded else 1)
         self._client.register_queue(
             QUEUE,
-            worker_concurrency=solvers or (CORES if database.embedded else 1),
+            worker_concurrency=at_once,
+            # A partition for each owner, drawn at random, so that no backlog holds up other keys.
+            partition_worker_concurrency=at_once,
             polling_interval_sec=_POLL_S,
             on_conflict="always_update" if solvers or database.embedded else "never_update",
         )
 
-    def put(self, session: Session, job_id: str, *, urgent: bool) -> None:
+    def put(self, session: Session, job_id: str, owner: str, *, urgent: bool) -> None:
         """In the job's own transaction, so that neither is stored without the other."""
         options: EnqueueOptions = {
             "queue_name": QUEUE,
             "workflow_name": WORKFLOW,
             "workflow_id": job_id,
             "app_version": WORKFLOW_VERSION,
+            "queue_partition_key": owner,
             "priority": 1 if urgent else 2,
         }
         self._client.enqueue_in_transaction(session.connection, options, job_id)

@@ -5,7 +5,7 @@ import { svg } from "./dom.js";
 const MOST_DRAWN = 64;
 const MOST_LISTED = 6;
 
-export const circuitColour = (index) => `hsl(${(218 + index * 137.508) % 360} 62% ${index % 2 ? 60 : 52}%)`;
+export const circuitColour = (index) => `hsl(${(218 + index * 137.508) % 360} 70% ${index % 2 ? 72 : 66}%)`;
 
 function pairsOf(circuit, nodes) {
   const { peers, shift, stride = 1, radix = nodes } = circuit;
@@ -38,7 +38,7 @@ export function drawCircuit(circuit, nodes, colour) {
       const [start, end] = [at(from), at(to)];
       const bend = start.map((value, axis) => (value + end[axis]) * 0.3);
       return [
-        svg("path", { d: `M${start}Q${bend} ${end}`, fill: "none", stroke: colour }),
+        svg("path", { d: `M${start}Q${bend} ${end}`, fill: "none", stroke: colour, "stroke-width": 1.3 }),
         svg("circle", { cx: end[0], cy: end[1], r: nodes > 32 ? 1.2 : 2.5, fill: "#1b2330" }),
       ];
     });

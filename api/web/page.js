@@ -57,9 +57,9 @@ function jobView(path, signal) {
     }
     if (best) {
       if (best.solve_time_s !== history.at(-1)?.solve_time_s) history.push(best);
-      showFigures(best, status.from_store);
+      showFigures(status);
       showBaselines(best);
-      showProgress(history);
+      showProgress(history, !isFinished(status));
     }
     for (const button of document.querySelectorAll(".plan")) button.disabled = !isFinished(status);
     showHeading(status.title, status);

@@ -2,12 +2,12 @@
 
 import { byId, duration, fillTable, html, rounded, svg } from "./dom.js";
 
-export function showFigures(best, fromStore) {
+export function showFigures({ best, state, from_store }) {
   const took = best.completion_time_us;
   const rates = best.busbw_gb_per_s && [
     "Bus bandwidth",
     `${rounded(best.busbw_gb_per_s)} GB/s`,
-    `algorithm bandwidth ${rounded(best.algbw_gb_per_s)} GB/s`,
+    `algbw ${rounded(best.algbw_gb_per_s)} GB/s`,
   ];
   const gap = best.status === "optimal" ? "proved optimal" : `gap ${rounded(100 * best.gap, 2)}%`;
   const tiles = [
@@ -15,7 +15,11 @@ export function showFigures(best, fromStore) {
     ["Lower bound", duration(best.lower_bound_us), gap],
     took && best.strawman_us && ["Against the strawman", `${rounded(best.strawman_us / took, 3)}×`, "as quick"],
     rates,
-    ["Solved in", duration(best.solve_time_s * 1e6, 3), fromStore ? "answered from the store" : "and verified"],
+    [
+      state === "succeeded" ? "Solved in" : "Found after",
+      duration(best.solve_time_s * 1e6, 3),
+      from_store ? "answered from the store" : "and verified",
+    ],
   ];
   const tile = ([name, value, note]) =>
     html("div", {}, html("dt", {}, name), html("dd", {}, value), html("dd", { class: "note" }, note));
@@ -56,8 +60,8 @@ export function showDetails({ collectives, assumed }) {
 }
 
 /** `history` holds the figures of each better schedule seen so far. */
-export function showProgress(history) {
-  byId("progress-card").hidden = history.length < 2;
+export function showProgress(history, searching) {
+  byId("progress-card").hidden = history.length < 2 && !searching;
   const high = Math.max(...history.map((best) => best.completion_time_us));
   const low = Math.min(...history.map((best) => best.lower_bound_us));
   const last = Math.max(...history.map((best) => best.solve_time_s));
