@@ -63,7 +63,7 @@ def load_schedule(path: AnyPath) -> Schedule:
             faults = {fault["loc"]: fault for fault in error.errors(include_url=False)}
             if fault := faults.get(("format",)):
                 raise InputError(
-                    f"has format {str(fault['input'])[:20]}, and this release reads format 1"
+                    f"has format {fault['input']!r:.20}, and this release reads format 1"
                 ) from None
             if ("job",) in faults or () in faults:
                 cause = f" ({faults[()]['msg']})" if () in faults else ""

@@ -118,7 +118,12 @@ def _without_margins(rows: list[Row]) -> list[Row]:
 def _without_labels(rows: list[Row]) -> list[Row]:
     """Drop a first row and a first column that only number or name the nodes."""
     top, side = rows[0].cells, [row.cells[0] for row in rows]
-    if not _NUMBER.match(top[0]) and top[1:] == side[1:] and top[1:] and _count_up(top[1:]):
+    if (
+        not _NUMBER.match(top[0])
+        and len(top) == len(side)
+        and _count_up(top[1:])
+        and _count_up(side[1:])
+    ):
         return [Row(row.line, row.cells[1:]) for row in rows[1:]]
     if len(side) == len(top) + 1 and _count_up(top):
         return rows[1:]
@@ -128,7 +133,10 @@ def _without_labels(rows: list[Row]) -> list[Row]:
 
 
 def _count_up(cells: list[str]) -> bool:
-    return any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
+    try:
+        return {float(cell) - place for place, cell in enumerate(cells)} in ({0}, {1})
+    except ValueError:
+        return False
 
 
 def _thousands_mark(rows: list[Row]) -> str:

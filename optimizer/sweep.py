@@ -8,7 +8,7 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..models.errors import InputError, InvalidScheduleError
+from ..models.errors import InputError
 from ..models.schedule import Schedule
 from ..models.sweep import Point, Sweep
 from .reports.bandwidth import bandwidths
@@ -74,8 +74,10 @@ def _outcome(position: int, point: Point) -> Outcome:
 
     try:
         return Outcome(position, point.values, figures_of(solve(point.job)))
-    except (InputError, InvalidScheduleError, MemoryError) as error:
-        return Outcome(position, point.values, error=str(error) or "out of memory")
+    except InputError as error:
+        return Outcome(position, point.values, error=str(error))
+    except Exception as error:  # one point's crash must not lose the others
+        return Outcome(position, point.values, error=f"the solver failed: {error!r}")
 
 
 def figures_of(schedule: Schedule) -> dict[str, Any]:

@@ -16,6 +16,7 @@ FORMS = {
     "savetxt": "# made by hand, today\n0.0e+00 4.0e+03 8.0e+06\n0 0 0\n1.2e+01 1.6e+01 0\n",
     "titled": "Traffic, layer three\n3 nodes of ours,,\n\n0,4000,8000000\n0,0,0\n12,16,0\nThe end",
     "pandas": ",0,1,2\n0,0,4000,8000000\n1,0,0,0\n2,12,16,0\n",
+    "float labels": ",0,1,2\n0.0,0,4000,8000000\n1.0,0,0,0\n2.0,12,16,0\n",
     "pandas without index": "0,1,2\n0,4000,8000000\n0,0,0\n12,16,0\n",
     "numbered from one": "from\\to,1,2,3\n1,0,4000,8000000\n2,0,0,0\n3,12,16,0\n",
     "named": "src,a,b,c\na,0,4000,8000000\nb,0,0,0\nc,12,16,0\n",
