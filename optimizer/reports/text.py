@@ -1,6 +1,7 @@
 """Small pieces of wording and layout that the reports share."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from ...models.collective import Collective, GroupPattern
 from ...models.job import Job
@@ -34,11 +35,14 @@ def grouping(collective: Collective) -> str:
     if groups is None:
         return ""
     if isinstance(groups, GroupPattern):
-        apart = f", {groups.stride} apart" if groups.stride > 1 else ""
-        return f" in groups of {groups.size}{apart}"
-    sizes = sorted(map(len, groups))
-    span = sizes[0] if sizes[0] == sizes[-1] else f"{sizes[0]} to {sizes[-1]}"
-    return f" in {counted(len(sizes), 'group')} of {span}"
+        words, strides = f" in groups of {groups.size}", {groups.stride}
+    else:
+        sizes = sorted(map(len, groups))
+        span = sizes[0] if sizes[0] == sizes[-1] else f"{sizes[0]} to {sizes[-1]}"
+        words = f" in {counted(len(sizes), 'group')} of {span}"
+        strides = {b - a for group in (groups[0], groups[-1]) for a, b in pairwise(group)}
+    # The spacing tells data-parallel groups from tensor-parallel ones of the same size.
+    return f"{words}, {min(strides)} apart" if len(strides) == 1 and min(strides) > 1 else words
 
 
 def label(collective: Collective) -> str:
