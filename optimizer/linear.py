@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from ortools.linear_solver.python import model_builder_helper as ortools
@@ -49,7 +50,15 @@ class Program:
         if seconds is not None:
             solver.set_time_limit_in_seconds(max(seconds, 0.001))
         solver.set_solver_specific_parameters(settings)
-        solver.solve(self.model)
+        if seconds is None:
+            solver.solve(self.model)
+        else:
+            # In a thread, so that Ctrl-C still reaches Python and can stop a long solve.
+            with ThreadPoolExecutor(1) as pool:
+                try:
+                    pool.submit(solver.solve, self.model).result()
+                finally:
+                    solver.interrupt_solve()
         if not solver.has_solution():
             return Solution(None, 0.0)
         return Solution(solver.variable_values(), solver.best_objective_bound())

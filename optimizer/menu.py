@@ -1,8 +1,10 @@
 """The ways in which one collective could run, each scheduled as if it had the fabric to itself."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ..models.collective import ALGORITHMS, Collective
 from ..models.errors import InputError
 from ..models.job import Job
 from ..models.schedule import Contender
-from .algorithms.design import Candidate, Design, in_chunks
+from .algorithms.design import Design, in_chunks
 from .algorithms.families import FAMILIES
 from .algorithms.task import Task
 from .algorithms.textbook import textbook
@@ -49,6 +51,7 @@ class Setup:
     bounds: Bounds
     max_scratch: int | None
     effort: float = 1.0
+    searches: dict[object, Any] = field(default_factory=dict, init=False)
     exhaustive: bool = False  # schedule even what cannot win
 
 
@@ -64,7 +67,9 @@ class Menu:
     def __post_init__(self) -> None:
         collective, network = self.collective, self.setup.network
         moves = collective.kind not in ("custom", "compute")
-        self.teams = teams_of(network, collective, self.setup.effort) if moves else []
+        self.teams = (
+            teams_of(network, collective, self.setup.effort, self.setup.searches) if moves else []
+        )
         self.bound = self.setup.bounds.of(collective, self.teams)
         self.is_free = bool(self.teams) and collective.algorithm == "auto"
         if self.is_free:
@@ -118,7 +123,9 @@ class Menu:
             option = self._schedule(self._lower(smaller))
         return option
 
-    def designed(self, team: Team, task: Task) -> list[Option]:
+    def designed(
+        self, team: Team, task: Task, accept: Callable[[Design], bool] | None = None
+    ) -> list[Option]:
         """Build the candidates in the order of their promise, while that beats the best so far."""
         candidates = [candidate for family in FAMILIES for candidate in family(task)]
         candidates.sort(key=lambda candidate: candidate.estimate_us)
@@ -132,14 +139,18 @@ class Menu:
                 is_enough or candidate.estimate_us >= best_us * _WORTH_BUILDING
             ):
                 break
-            if option := self._build(team, candidate):
+            design = candidate.build()
+            if (
+                design
+                and (accept is None or accept(design))
+                and (option := self._try(team, design))
+            ):
                 options.append(option)
         return sorted(options, key=lambda option: option.time_us)
 
-    def _build(self, team: Team, candidate: Candidate) -> Option | None:
-        design = candidate.build()
+    def _try(self, team: Team, design: Design) -> Option | None:
         try:
-            return self.scheduled([(team, design)]) if design else None
+            return self.scheduled([(team, design)])
         except InputError:  # it wants a pair that no link joins
             return None
 

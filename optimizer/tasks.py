@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,9 @@ class Team:
     task: Task
 
 
-def teams_of(network: Network, collective: Collective, effort: float) -> list[Team]:
+def teams_of(
+    network: Network, collective: Collective, effort: float, searches: dict[object, Any]
+) -> list[Team]:
     """Leaves out the groups that have nothing to move."""
     members = collective.members(network.nodes)
     parts = np.array([link.part for link in {k.wiring: k for k in network.links}.values()])
@@ -46,6 +49,7 @@ def teams_of(network: Network, collective: Collective, effort: float) -> list[Te
             collective.root,
             listed,
             effort,
+            searches,
         )
         _require_paths(task, nodes_of[0])
         teams.append(Team(None if len(groups) == len(members) else tuple(groups), nodes_of, task))

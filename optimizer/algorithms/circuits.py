@@ -25,10 +25,12 @@ class Topology(NamedTuple):
     circuits: Round
 
 
-def topology_of(design: Design) -> Topology | None:
+def topology_of(design: Design, switches_only: bool = False) -> Topology | None:
     """None if the design changes a slot's circuit, or leaves the choice of links open."""
     held: dict[int, tuple[Ints, int]] = {}
     for index, hop in enumerate(design.hops):
+        if switches_only and hop.slot and hop.slot.local:
+            continue
         peers, _ = held.setdefault(id(hop.slot), (hop.peers, index))
         if hop.slot is None or not (peers is hop.peers or np.array_equal(peers, hop.peers)):
             return None

@@ -1,8 +1,8 @@
 """What an algorithm is asked to do, in positions of one group, and what it has to work with."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,6 +75,7 @@ class Task:
     root: int = 0
     listed: Demand | None = None  # of alltoallv and sendrecv
     effort: float = 1.0  # scales every search
+    searches: dict[object, Any] = field(default_factory=dict)  # shared by the tasks of a job
 
     @property
     def block(self) -> float:
@@ -114,6 +115,10 @@ class Task:
 
     def on(self, slots: list[Slot]) -> "Task":
         return replace(self, slots=tuple(slots))
+
+    def steady(self) -> "Task":
+        """As if the switches could not be changed."""
+        return self.on([slot if slot.local else replace(slot, dark_us=1e12) for slot in self.slots])
 
     def bundled(self, most: int) -> "Task":
         """With slots that are wired alike joined up, until there are about `most`."""

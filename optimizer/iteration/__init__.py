@@ -1,18 +1,68 @@
-from ..joining import *
+"""Choose an option for every collective of a job, and the links that each runs on, together."""
+
+from collections.abc import Iterator
+
+from ..joining import Outcome, first_steps, joined
+from ..lowering import Fragment
+from ..menu import Menu, Setup
+from ..scheduling.bounds import graph_bound_us
+from ..scheduling.graph import Piece
+from ..scheduling.scheduler import polish, schedule, split_if_small
 from ..scheduling.timetable import timetable
+from .sequence import Choice, Sequencer
+from .variants import Variants
+
+_MOST_STEPS_AT_ONCE = 2_000  # scheduled as one graph
+_MOST_PIECES_TIMED = 300_000
 
 
-def outcomes(setup, menus):
-    fr = [m.options[0].fragment for m in menus]
-    f = first_steps(fr)
-    yield Outcome(
-        fr,
-        timetable(
-            joined(setup.job, setup.network, fr),
-            [
-                p._replace(step=p.step + f[i])
-                for i, m in enumerate(menus)
-                for p in m.options[0].table.pieces
-            ],
-        ),
-    )
+def outcomes(setup: Setup, menus: list[Menu]) -> Iterator[Outcome]:
+    """Ways to run the job, of which the quickest is wanted."""
+    job = setup.job
+    if len(menus) == 1 and job.start == "preset":
+        option = menus[0].options[0]
+        graph = joined(job, setup.network, [option.fragment])
+        yield Outcome([option.fragment], timetable(graph, option.table.pieces))
+        return
+    timed, best = 0, None
+    for choices in Sequencer(setup, Variants(setup, menus), menus).best():
+        outcome = _outcome(setup, choices)
+        best = min(best or outcome, outcome, key=lambda own: own.time_us)
+        if (timed := timed + 2 * len(outcome.table.pieces)) > _MOST_PIECES_TIMED:
+            break
+    assert best is not None
+    yield best
+    target_us = graph_bound_us(best.table.graph) / (1 - job.solver.gap)
+    if best.time_us > target_us:
+        yield Outcome(best.fragments, polish(split_if_small(best.table), target_us))
+    for fragments in _unpinned(menus, best.fragments):
+        graph = joined(job, setup.network, fragments)
+        if (bound_us := graph_bound_us(graph)) < best.time_us * (1 - job.solver.gap):
+            target_us = bound_us / (1 - job.solver.gap)
+            table = polish(schedule(graph, target_us, effort=setup.effort), target_us)
+            yield Outcome(fragments, table)
+
+
+def _outcome(setup: Setup, choices: list[Choice]) -> Outcome:
+    fragments = [
+        choice.option.fragment for choice in sorted(choices, key=lambda own: own.collective)
+    ]
+    firsts = first_steps(fragments)
+    pieces = [
+        Piece(firsts[choice.collective] + step, choice.links[link], size, reconfigures)
+        for choice in choices
+        for step, link, size, reconfigures in choice.option.table.pieces
+    ]
+    return Outcome(fragments, timetable(joined(setup.job, setup.network, fragments), pieces))
+
+
+def _unpinned(menus: list[Menu], chosen: list[Fragment]) -> Iterator[list[Fragment]]:
+    """Step graphs small enough for the scheduler to take whole: the chosen, and textbook ones."""
+    picks = [chosen]
+    if all(menu.textbooks for menu in menus):
+        picks += [
+            [menu.textbooks[min(n, len(menu.textbooks) - 1)] for menu in menus] for n in (0, 1)
+        ]
+    for pick in dict.fromkeys(map(tuple, picks)):
+        if 0 < sum(len(fragment.steps) for fragment in pick) <= _MOST_STEPS_AT_ONCE:
+            yield list(pick)

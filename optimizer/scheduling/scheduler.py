@@ -11,7 +11,7 @@ from .wide import listed, wrapped
 _BEAM_WORK = 1_400_000  # states × subsets × links, over all steps
 _WIDEST_BEAM = 128
 _SEARCH_WORK = 1_000  # tries × pieces
-_LARGEST_SPLIT = 6_000  # pieces; the split's LP grows faster than they do
+LARGEST_SPLIT = 6_000  # pieces; the split's LP grows faster than they do
 
 
 def schedule(
@@ -29,11 +29,15 @@ def schedule(
             return best
     drafts = _wide_drafts(graph) if graph.delays_us is None else _chain_drafts(graph, effort)
     for table in drafts:
-        best = quickest(best, table if len(table.pieces) > _LARGEST_SPLIT else best_split(table))
+        best = quickest(best, split_if_small(table))
         if best.time_us <= target_us:
             break
     assert best is not None
     return best
+
+
+def split_if_small(table: Timetable) -> Timetable:
+    return table if len(table.pieces) > LARGEST_SPLIT else best_split(table)
 
 
 def polish(table: Timetable, target_us: float) -> Timetable:
@@ -69,7 +73,7 @@ def _is_palindrome(graph: StepGraph) -> bool:
 
 def _wide_drafts(graph: StepGraph) -> list[Timetable]:
     drafts = [listed(graph, generous=False), wrapped(graph)]
-    if len(graph.steps) * len(graph.network.links) <= _LARGEST_SPLIT:
+    if len(graph.steps) * len(graph.network.links) <= LARGEST_SPLIT:
         drafts.append(listed(graph, generous=True))
     distinct = dict.fromkeys(map(tuple, drafts))
     return sorted((timetable(graph, list(p)) for p in distinct), key=lambda table: table.time_us)

@@ -107,7 +107,10 @@ def best_generators(task: Task, early_rounds: tuple[int, ...]) -> Found | None:
         effort=task.effort,
     )
     rounds = early_rounds[0] if early_rounds else static_reach(task.positions, len(task.slots))[0]
-    return search(aim, _groups(task), rounds)
+    if (key := (task.positions, aim)) not in task.searches:
+        task.searches[key] = search(aim, _groups(task), rounds)
+    found: Found | None = task.searches[key]
+    return found
 
 
 def _groups(task: Task) -> list[Symmetry]:

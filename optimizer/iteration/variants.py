@@ -1,0 +1,95 @@
+"""Options that are no good for a collective alone, but spare its neighbours a change of circuit.
+
+Collectives on the same groups form a circle. For each share of the switches, a circle has one
+topology, made for its heaviest collective, on which the others run too.
+"""
+
+import math
+from collections import Counter
+
+from ..algorithms.circuits import Topology, on_topology, topology_of
+from ..algorithms.design import Design
+from ..algorithms.task import Slot, Task
+from ..menu import Menu, Option, Setup
+
+_OWN_OPTIONS = 3
+
+
+class Variants:
+    def __init__(self, setup: Setup, menus: list[Menu]) -> None:
+        self.repeats = Counter(menus)
+        circles: dict[object, list[Menu]] = {}
+        for menu in self.repeats:
+            if menu.is_free:
+                circles.setdefault(menu.collective.groups, []).append(menu)
+        self.circles = list(circles.values())
+        busy = [menu for menu in self.repeats if menu.options[0].fragment.steps]
+        are_rivals = len({menu.collective.groups for menu in busy}) > 1 or not all(
+            m.is_free for m in busy
+        )
+        self.steady: dict[Menu, dict[int, Option]] = {menu: {} for menu in self.repeats}
+        self.shares: list[list[int]] = []
+        for circle in self.circles:
+            switches = max(sum(not s.local for s in team.task.slots) for team in circle[0].teams)
+            self.shares.append(_shares(switches) if are_rivals else [switches])
+            for share in self.shares[-1]:
+                self._add(circle, share, switches)
+
+    def of(self, menu: Menu) -> list[Option]:
+        return list(dict.fromkeys([*menu.options[:_OWN_OPTIONS], *self.steady[menu].values()]))
+
+    def _add(self, circle: list[Menu], share: int, switches: int) -> None:
+        leader_first = sorted(
+            circle, key=lambda menu: -menu.options[0].time_us * self.repeats[menu]
+        )
+        topologies: dict[bytes, Topology] = {}
+        for menu in leader_first:
+            designs = []
+            for team in menu.teams:
+                task, key = _on_share(team.task, share, switches), team.nodes.tobytes()
+                design = (
+                    on_topology("shared circuits", task, topologies[key])
+                    if key in topologies
+                    else None
+                )
+                if design is None and task.slots:
+                    known = [o for o in menu.options if share == switches and _is_steady_option(o)]
+                    if own := (known if len(menu.teams) == 1 else []) or menu.designed(
+                        team, task, _is_steady
+                    ):
+                        design = own[0].fragment.parts[0][0].design
+                        if topology := topology_of(design):
+                            topologies.setdefault(key, topology)
+                if design is None:
+                    break
+                designs.append((team, design))
+            else:
+                if option := menu.scheduled(designs):
+                    self.steady[menu][share] = option
+
+
+def _shares(switches: int) -> list[int]:
+    fractions = (1, 3 / 4, 1 / 2, 1 / 4)
+    shares = {math.ceil(switches * part) for part in fractions} | {switches - 1, 2, 1, 0}
+    return sorted((share for share in shares if 0 <= share <= switches), reverse=True)
+
+
+def _on_share(task: Task, share: int, switches: int) -> Task:
+    """Servers' links, and that share of each kind of switch."""
+    kinds: dict[object, list[Slot]] = {}
+    for slot in task.slots:
+        kinds.setdefault((slot.part.tobytes(), slot.local), []).append(slot)
+    kept = [
+        slot
+        for slots in kinds.values()
+        for slot in (slots if slots[0].local else slots[: math.ceil(len(slots) * share / switches)])
+    ]
+    return task.on(kept).steady()
+
+
+def _is_steady(design: Design) -> bool:
+    return topology_of(design, switches_only=True) is not None
+
+
+def _is_steady_option(option: Option) -> bool:
+    return all(_is_steady(part.design) for part, _ in option.fragment.parts)
