@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from command_line import EXAMPLES, PAPER, output, refusal, swot
@@ -91,13 +92,14 @@ def test_ctrl_c_keeps_the_best_schedule_so_far(tmp_path):
     ) as process:
         try:
             assert any("best" in line for line in process.stderr)
+            time.sleep(3)  # into the exact solver, which would gladly take the signal itself
             process.send_signal(signal.SIGINT)
             out, err = process.communicate(timeout=20)
         finally:
             process.kill()
     assert process.returncode == 130
     assert "interrupted" in err
-    assert "Lower bound" in out
+    assert out.startswith("allreduce of 32 MB")
     verify(load_schedule(tmp_path / "s.json"))
 
 
