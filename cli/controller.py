@@ -48,6 +48,6 @@ def run(options: argparse.Namespace) -> int:
         print(f"{plan.digest[:19]}: waiting for {plan.nodes} ranks at {where}", file=sys.stderr)
 
     report = asyncio.run(controller.serve(address, on_listening))
-    lines = [f"reconfigurations  {report.reconfigurations}", *call_lines(report.ranks)]
+    lines = [f"settings made     {report.settings_made}", *call_lines(report.ranks)]
     print(report.model_dump_json() if options.json else "\n".join(lines))
     return 0

@@ -4,6 +4,8 @@ import argparse
 import json
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ..models.errors import InputError
 from ..models.files import load_schedule
@@ -63,25 +65,24 @@ def run(options: argparse.Namespace) -> int:
     if options.jitter:
         print(_jitter_report(schedule, options))
         return 0
-    # As an interrupt, so that the nodes' processes are stopped and the fabric's files removed.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    if options.command:
-        result = emulate_command(
-            schedule,
-            options.command,
-            once=options.once,
-            time_scale=1.0 if options.time_scale is None else options.time_scale,
-            timeout_s=timeout_s,
-            patience_s=patience_s,
-            stdout=sys.stderr.fileno() if options.json else None,
-        )
-    else:
-        result = emulate(
-            schedule,
-            time_scale=options.time_scale,
-            iterations=options.iterations,
-            timeout_s=timeout_s,
-        )
+    with _stopping_cleanly():
+        if options.command:
+            result = emulate_command(
+                schedule,
+                options.command,
+                once=options.once,
+                time_scale=1.0 if options.time_scale is None else options.time_scale,
+                timeout_s=timeout_s,
+                patience_s=patience_s,
+                stdout=sys.stderr.fileno() if options.json else None,
+            )
+        else:
+            result = emulate(
+                schedule,
+                time_scale=options.time_scale,
+                iterations=options.iterations,
+                timeout_s=timeout_s,
+            )
     if options.json:
         print(result.model_dump_json())
     else:
@@ -89,6 +90,20 @@ def run(options: argparse.Namespace) -> int:
     if result.error:
         print(f"swot: {result.error}", file=sys.stderr)
     return 0 if result.passed else 1
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Take these signals as an interrupt, which stops the nodes and removes the fabric's files."""
+    before = {
+        number: signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+        for number in (signal.SIGTERM, signal.SIGHUP)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _check_options(options: argparse.Namespace) -> None:
@@ -120,7 +135,7 @@ def _summary(result: Emulation) -> str:
             f"predicted         {result.predicted_us:,.1f} us",
             f"measured          {result.measured_us:,.1f} us, at time scale {result.time_scale:g}",
         ]
-    lines.append(f"reconfigurations  {result.reconfigurations}")
+    lines.append(f"settings made     {result.settings_made}")
     return "\n".join(lines + (call_lines(result.ranks) if result.ranks else []))
 
 

@@ -15,7 +15,7 @@ _FULL_PATIENCE_EVERY = 256
 
 @dataclass
 class _Queue:
-    """The slots of one group in planned order. After each miss, one more may be taken."""
+    """The slots of one group in planned order, and how many calls in a row have missed theirs."""
 
     slots: list[Slot] = field(default_factory=list)
     misses: int = 0
@@ -42,17 +42,20 @@ class Admission:
         """Answer one call, given the offer of each of its ranks."""
         first = next(iter(offers.values()))
         queue = self._queue(first.shape)
-        if first.collective is None:
-            due = queue.slots[: queue.misses + 1]
-        else:
+        is_routed = first.shape.family == "alltoall"
+        if first.collective is not None:
             due = [slot for slot in queue.slots if slot.collective == first.collective]
+        elif queue.misses and not is_routed:
+            due = list(queue.slots)  # the place is lost, and the call's size tells it best
+        else:
+            due = queue.slots[: queue.misses + 1]
         alike = [slot for slot in due if slot.is_for(first.shape)]
         usable = all(offer.usable for offer in offers.values())
         # A receive buffer may be larger than its message.
         callers = first.shape.members[:1] if first.shape.family == "pair" else offers
         shapes = {rank: offers[rank].shape for rank in callers}
         if usable and (fitting := [slot for slot in alike if slot.has_room(shapes)]):
-            slot = min(fitting, key=lambda slot: slot.room)
+            slot = fitting[-1] if is_routed else min(fitting, key=lambda slot: slot.room)
             for passed in due[: due.index(slot)]:
                 self._skip(passed)
             queue.misses = 0

@@ -24,7 +24,7 @@ _HANDSHAKE_S = 10.0
 
 
 class RunReport(Record):
-    reconfigurations: int
+    settings_made: int
     ranks: tuple[Report, ...]
 
 
@@ -74,7 +74,7 @@ class Controller:
             cause = str(faults.exceptions[0])
         else:
             return RunReport(
-                reconfigurations=sum(switch.changes for switch in self.switches),
+                settings_made=sum(switch.changes for switch in self.switches),
                 ranks=tuple(self._reports[rank] for rank in range(self._plan.nodes)),
             )
         finally:

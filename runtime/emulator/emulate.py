@@ -16,7 +16,7 @@ from ..control.controller import PATIENCE_S, TIMEOUT_S
 from ..protocol import Report
 from . import node
 from .fabric import EmulatedFabric, loopback_wiring
-from .launch import Launched, Launcher, Plans, torchrun_environments
+from .launch import Launched, Launcher, Plans, reserved_port, torchrun_environments
 
 MOST_NODES = 64
 
@@ -25,6 +25,7 @@ _SHORTEST_RUN_S = 2.0
 _OPERATION_S = 100e-6
 _BYTES_PER_S = 2e9
 _HEADROOM = 10
+_MOST_CROWDING = 3
 
 
 class Emulation(Record):
@@ -39,7 +40,7 @@ class Emulation(Record):
     measured_us: float | None
     time_scale: float
     wrong_collectives: tuple[int, ...] = ()
-    reconfigurations: int
+    settings_made: int
     ranks: tuple[Report, ...]
     error: str | None
 
@@ -75,7 +76,7 @@ def emulate(
     scale = _time_scale(schedule, plans) if time_scale is None else time_scale
     with _fabric(schedule, scale) as fabric:
         folder = fabric.folder
-        (folder / "job.json").write_text(schedule.job.model_dump_json(exclude_unset=True))
+        (folder / "schedule.json").write_text(schedule.model_dump_json())
         launcher = Launcher(folder, plans, timeout_s + _clock_s(schedule, scale), patience_s=None)
         command = [sys.executable, "-m", node.__name__, str(folder), str(iterations)]
         launched = launcher.run(command, [{"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}])
@@ -110,12 +111,12 @@ def emulate_command(
 ) -> Emulation:
     """Start the command for each node, or `once` if it starts the ranks itself, like mpiexec."""
     plans = emulated_plans(schedule)
-    with _fabric(schedule, time_scale) as fabric:
+    with _fabric(schedule, time_scale) as fabric, reserved_port() as port:
         longer_s = _clock_s(schedule, time_scale)
         launcher = Launcher(
             fabric.folder, plans, timeout_s + longer_s, patience_s + longer_s, stdout
         )
-        environments = [{}] if once else torchrun_environments(len(plans.shims))
+        environments = [{}] if once else torchrun_environments(len(plans.shims), port)
         return _emulation(schedule, fabric, launcher.run(command, environments))
 
 
@@ -132,7 +133,7 @@ def _emulation(schedule: Schedule, fabric: EmulatedFabric, launched: Launched) -
         predicted_us=schedule.completion_time_us,
         measured_us=None,
         time_scale=fabric.time_scale,
-        reconfigurations=sum(switch.changes for switch in launched.controller.switches),
+        settings_made=sum(switch.changes for switch in launched.controller.switches),
         ranks=launched.report.ranks if launched.report else (),
         error=launched.error,
     )
@@ -146,7 +147,8 @@ def _time_scale(schedule: Schedule, plans: Plans) -> float:
     operations = [own for plan in plans.shims for call in plan.calls for own in call.operations]
     moved = sum(length for own in operations for _, _, length in own.ranges)
     work_s = len(operations) * _OPERATION_S + moved / _BYTES_PER_S
-    run_s = max(_SHORTEST_RUN_S, _HEADROOM * work_s)
+    crowding = min(1 + os.getloadavg()[0] / (os.cpu_count() or 1), _MOST_CROWDING)
+    run_s = max(_SHORTEST_RUN_S, _HEADROOM * work_s) * crowding
     return float(f"{max(1, run_s * 1e6 / max(schedule.completion_time_us, 1)):.2g}")
 
 

@@ -21,6 +21,7 @@ from ..errors import SwitchError
 # A switch's row: when it is lit (in ns of the monotonic clock), then each ingress port's egress.
 _LIT_AT = 0
 _NEVER = 2**62
+DARK = -1
 
 
 class _Description(Record):
@@ -47,11 +48,11 @@ class EmulatedSwitch:
     def cross_connects(self) -> CrossConnects:
         return {port: to for port, to in enumerate(self._state[1:].tolist(), start=1) if to}
 
-    def light(self, sender: int, receiver: int) -> int | None:
-        """Since when light passes from one node to the other, if it does now."""
+    def light(self, sender: int, receiver: int) -> int:
+        """Since when light passes from one node to the other, or DARK."""
         lit_at = int(self._state[_LIT_AT])
         joined = self._state[self._ports[sender][0]] == self._ports[receiver][1]
-        return lit_at if joined and lit_at <= time.monotonic_ns() else None
+        return lit_at if joined and lit_at <= time.monotonic_ns() else DARK
 
     def _check(self, pairs: CrossConnects) -> None:
         if self._switch.failed:
@@ -88,16 +89,17 @@ class EmulatedFabric:
     def create(cls, folder: Path, fabric: Fabric, time_scale: float) -> Self:
         description = _Description(fabric=fabric, time_scale=time_scale)
         (folder / "fabric.json").write_text(description.model_dump_json(exclude_unset=True))
-        for name in ("switches.npy", "dark_sends.npy"):
-            np.save(folder / name, np.zeros((len(fabric.switch_list), fabric.nodes + 1), np.int64))
+        switches, nodes = len(fabric.switch_list), fabric.nodes
+        np.save(folder / "switches.npy", np.zeros((switches, nodes + 1), np.int64))
+        np.save(folder / "dark_sends.npy", np.zeros((switches, nodes, 2), np.int64))
         return cls(folder)
 
     @property
     def dark_sends(self) -> int:
         return int(self._dark_sends.sum())
 
-    def count_dark_send(self, switch: int, node: int) -> None:
-        self._dark_sends[switch, node] += 1  # one thread sends on each port
+    def count_dark_send(self, switch: int, node: int, *, is_sender: bool) -> None:
+        self._dark_sends[switch, node, int(is_sender)] += 1  # each count is one thread's
 
 
 def loopback_wiring(fabric: Fabric) -> Wiring:

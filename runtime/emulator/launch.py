@@ -5,8 +5,8 @@ import os
 import secrets
 import signal
 import socket
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -95,9 +95,16 @@ class Launcher:
             raise InputError(f"cannot run {command[0]}: {fault.strerror}") from None
 
 
-def torchrun_environments(nodes: int) -> list[dict[str, str]]:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        port = probe.getsockname()[1]
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """Held on every address without listening: torch's store can take it, and nothing else."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("", 0))
+        yield holder.getsockname()[1]
+
+
+def torchrun_environments(nodes: int, port: int) -> list[dict[str, str]]:
     shared = {
         "MASTER_ADDR": LOOPBACK,
         "MASTER_PORT": str(port),

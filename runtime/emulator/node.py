@@ -10,21 +10,24 @@ import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import wait
-from multiprocessing.synchronize import Barrier
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
 from ...models.base import Record
-from ...models.job import Job
+from ...models.files import load_schedule
 from ...models.plans import Call, ShimPlan
 from ..errors import RunError
-from ..shim.environment import join_run
+from ..shim.environment import controller_from_environment
 from ..shim.program import shape_of
 from ..shim.session import Request
 from ..shim.shim import Shim
+from ..shim.transport import Port
 from .contents import Contents
 from .fabric import EmulatedFabric
+from .port import EmulatedPort
+from .step_order import OrderedPort, StepOrder
+
+_CONTEXT = multiprocessing.get_context("fork")
 
 
 class Outcome(Record):
@@ -32,83 +35,105 @@ class Outcome(Record):
     first_iteration_ended_at: float
 
 
-def run_node(folder: Path, job: Job, rank: int, iterations: int, everyone: Barrier) -> None:
-    plan = ShimPlan.model_validate_json((folder / f"rank-{rank}.json").read_bytes())
-    time_scale = EmulatedFabric(folder).time_scale
-    shim, wrong, ends = None, set[int](), []
-    for iteration in range(iterations):
-        contents = {c.collective: Contents(job, c, rank, iteration) for c in plan.calls if c.group}
-        everyone.wait()  # filling and checking buffers must not take the cores from a timed run
-        shim = shim or join_run(plan, whole_calls=True)
-        ends.append(_iterate(shim, plan, contents, time_scale))
-        everyone.wait()
-        wrong |= {collective for collective, own in contents.items() if not own.is_right()}
-    outcome = Outcome(wrong=tuple(sorted(wrong)), first_iteration_ended_at=ends[0])
-    (folder / f"outcome-{rank}.json").write_text(outcome.model_dump_json())
-    if shim:
-        shim.close()
+class Nodes:
+    """What all nodes share. Each works on its own copy after the fork."""
 
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._fabric = folder, EmulatedFabric(folder)
+        schedule = load_schedule(folder / "schedule.json")
+        self._job = schedule.job
+        self.plans = [
+            ShimPlan.model_validate_json((folder / f"rank-{rank}.json").read_bytes())
+            for rank in range(self._job.fabric.nodes)
+        ]
+        self._order = StepOrder(schedule, self.plans)
+        self._everyone = _CONTEXT.Barrier(len(self.plans))
 
-def _iterate(shim: Shim, plan: ShimPlan, contents: dict[int, Contents], time_scale: float) -> float:
-    """Make each call once those in its `after` have ended here, and its delay has passed."""
-    ends: list[Future[float]] = [Future() for _ in plan.calls]
-    followers: list[list[Call]] = [[] for _ in plan.calls]
-    unfinished = [set(call.after) for call in plan.calls]
-    for call in plan.calls:
-        shim.guard(ends[call.collective])
-        for earlier in call.after:
-            followers[earlier].append(call)
-
-    def make(call: Call) -> None:
+    def run(self, plan: ShimPlan, iterations: int) -> None:
         try:
-            time.sleep(call.delay_us * time_scale / 1e6)
-            if call.group:
-                channel = str(call.collective)
-                ticket = shim.announce(
-                    Request(call.kind, channel, shape_of(call), collective=call.collective)
-                )
-                if not ticket.is_granted():
-                    raise RunError(f"collective {call.collective} was not granted")
-                ticket.run(contents[call.collective].payload)
-            ends[call.collective].set_result(time.monotonic())
-            for follower in followers[call.collective]:
-                with releasing:
-                    unfinished[follower.collective].remove(call.collective)
-                    if not unfinished[follower.collective]:
-                        threads.submit(make, follower)
-        except Exception as fault:
-            shim.abort(str(fault))
+            self._run(plan, iterations)
+        except RunError:  # the controller has the cause, and reports it once
+            os._exit(1)
 
-    releasing, threads = Lock(), ThreadPoolExecutor(len(plan.calls))
-    for call in [call for call in plan.calls if not call.after]:
-        threads.submit(make, call)
-    return max(end.result() for end in ends)
+    def _run(self, plan: ShimPlan, iterations: int) -> None:
+        self._order.listen(plan.rank)
+        shim, wrong, ends = None, set[int](), []
+        for iteration in range(iterations):
+            calls = [call for call in plan.calls if call.group]
+            contents = {c.collective: Contents(self._job, c, plan.rank, iteration) for c in calls}
+            self._everyone.wait()  # filling and checking must not take the cores from a timed run
+            shim = shim or self._join(plan)
+            ends.append(self._iterate(shim, plan, contents, iteration))
+            self._everyone.wait()
+            wrong |= {collective for collective, own in contents.items() if not own.is_right()}
+        outcome = Outcome(wrong=tuple(sorted(wrong)), first_iteration_ended_at=ends[0])
+        (self._folder / f"outcome-{plan.rank}.json").write_text(outcome.model_dump_json())
+        if shim:
+            shim.close()
+
+    def _join(self, plan: ShimPlan) -> Shim:
+        def wrap(port: Port, switch: int | None) -> Port:
+            # The run goes on after a dark send, so that all of them are counted.
+            shaped = EmulatedPort(port, switch, plan.rank, self._fabric, fatal=False)
+            return OrderedPort(self._order, shaped, switch)
+
+        return Shim(plan, *controller_from_environment(), wrap=wrap, whole_calls=True)
+
+    def _iterate(
+        self, shim: Shim, plan: ShimPlan, contents: dict[int, Contents], iteration: int
+    ) -> float:
+        """Make each call once those in its `after` have ended, and its delay has passed."""
+        ends: list[Future[float]] = [Future() for _ in plan.calls]
+        followers: list[list[Call]] = [[] for _ in plan.calls]
+        unfinished = [set(call.after) for call in plan.calls]
+        for call in plan.calls:
+            shim.guard(ends[call.collective])
+            for earlier in call.after:
+                followers[earlier].append(call)
+
+        def make(call: Call) -> None:
+            try:
+                self._order.collectives.wait(call.after, iteration)
+                time.sleep(call.delay_us * self._fabric.time_scale / 1e6)
+                if call.group:
+                    _make_call(shim, call, contents[call.collective])
+                self._order.collectives.add(call.collective)
+                ends[call.collective].set_result(time.monotonic())
+                for follower in followers[call.collective]:
+                    with releasing:
+                        unfinished[follower.collective].remove(call.collective)
+                        if not unfinished[follower.collective]:
+                            threads.submit(make, follower)
+            except Exception as fault:
+                shim.abort(str(fault))
+
+        releasing, threads = Lock(), ThreadPoolExecutor(len(plan.calls))
+        for call in [call for call in plan.calls if not call.after]:
+            threads.submit(make, call)
+        return max(end.result() for end in ends)
 
 
-def _quietly(*arguments: Any) -> None:
-    try:
-        run_node(*arguments)
-    except RunError:  # the controller has the cause, and reports it once
-        os._exit(1)
+def _make_call(shim: Shim, call: Call, contents: Contents) -> None:
+    request = Request(call.kind, str(call.collective), shape_of(call), collective=call.collective)
+    ticket = shim.announce(request)
+    if not ticket.is_granted():
+        raise RunError(f"collective {call.collective} was not granted")
+    ticket.run(contents.payload)
 
 
 def main(folder: Path, iterations: int) -> int:
-    job = Job.model_validate_json((folder / "job.json").read_bytes())
-    context = multiprocessing.get_context("fork")
-    everyone = context.Barrier(job.fabric.nodes)
-    nodes = [
-        context.Process(
-            target=_quietly, args=(folder, job, rank, iterations, everyone), daemon=True
-        )
-        for rank in range(job.fabric.nodes)
+    nodes = Nodes(folder)
+    processes = [
+        _CONTEXT.Process(target=nodes.run, args=(plan, iterations), daemon=True)
+        for plan in nodes.plans
     ]
-    for node in nodes:
-        node.start()
-    while running := [node.sentinel for node in nodes if node.exitcode is None]:
+    for process in processes:
+        process.start()
+    while running := [process.sentinel for process in processes if process.exitcode is None]:
         wait(running)
-        if any(node.exitcode for node in nodes):
+        if any(process.exitcode for process in processes):
             break
-    return int(any(node.exitcode for node in nodes))
+    return int(any(process.exitcode for process in processes))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A node's port on an emulated switch: real bytes, at the switch's pace and by its light."""
 
+import struct
 import time
 
 import numpy as np
@@ -7,7 +8,10 @@ import numpy as np
 from ..errors import RunError
 from ..shim.memory import Bytes
 from ..shim.transport import Port, Stamp
-from .fabric import EmulatedFabric
+from .fabric import DARK, EmulatedFabric
+
+# Goes ahead of each piece: when it is due, and since when its circuit had been lit as it left.
+_FLIGHT = struct.Struct("<dq")
 
 
 class EmulatedPort:
@@ -28,39 +32,39 @@ class EmulatedPort:
         self._received_until = 0.0
 
     def send(self, peer: int, stamp: Stamp, views: list[Bytes]) -> None:
-        due = time.monotonic() + self._duration_s(views)
-        light = self._light(peer)
-        if light is None:
-            self._in_the_dark(peer)
+        due, light = time.monotonic() + self._duration_s(views), self._light(self._node, peer)
+        if light == DARK:
+            self._in_the_dark(self._node, peer)
             views = [np.zeros_like(view) for view in views]
-        self._port.send(peer, stamp, views)
+        self._port.send(peer, stamp, [np.frombuffer(_FLIGHT.pack(due, light), np.uint8), *views])
         _sleep_until(due)
-        # The receiver has the piece only after this, so a controller that waits for it is safe.
-        if light is not None and self._light(peer) != light:
-            self._in_the_dark(peer)
-        self._port.send(peer, stamp, [])
 
     def receive(self, peer: int, stamp: Stamp, views: list[Bytes]) -> None:
-        self._port.receive(peer, stamp, views)
-        self._port.receive(peer, stamp, [])
+        flight = np.empty(_FLIGHT.size, np.uint8)
+        self._port.receive(peer, stamp, [flight, *views])
+        due, light = _FLIGHT.unpack(flight.data)
         if self._switch is None:  # only within a server can two nodes send to one port at once
-            _sleep_until(self._received_until + self._duration_s(views))
-            self._received_until = time.monotonic()
+            due = self._received_until = max(due, self._received_until + self._duration_s(views))
+        _sleep_until(due)
+        if light not in (DARK, self._light(peer, self._node)):
+            self._in_the_dark(peer, self._node)
+            for view in views:
+                view.fill(0)
 
     def _duration_s(self, views: list[Bytes]) -> float:
         duration_us = self._latency_us + sum(map(len, views)) / self._bytes_per_us
         return duration_us * self._fabric.time_scale / 1e6
 
-    def _light(self, peer: int) -> int | None:
+    def _light(self, sender: int, receiver: int) -> int:
         if self._switch is None:
             return 0
-        return self._fabric.switches[self._switch].light(self._node, peer)
+        return self._fabric.switches[self._switch].light(sender, receiver)
 
-    def _in_the_dark(self, peer: int) -> None:
+    def _in_the_dark(self, sender: int, receiver: int) -> None:
         assert self._switch is not None
-        self._fabric.count_dark_send(self._switch, self._node)
+        self._fabric.count_dark_send(self._switch, self._node, is_sender=sender == self._node)
         if self._fatal:
-            raise RunError(f"sent to rank {peer} on switch {self._switch}, which was dark for it")
+            raise RunError(f"switch {self._switch} was dark from rank {sender} to rank {receiver}")
 
 
 def _sleep_until(moment: float) -> None:

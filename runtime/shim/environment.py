@@ -10,7 +10,7 @@ from ...models.quantities import parse_time
 from ...models.storage import naming
 from ..emulator.fabric import EmulatedFabric
 from ..emulator.port import EmulatedPort
-from ..protocol import checked_token, parse_address
+from ..protocol import Address, checked_token, parse_address
 from ..sources import Connect, fetch_shim_plan
 from .recorder import Recorder
 from .session import Session
@@ -36,13 +36,16 @@ def open_session(
     wiring = load_wiring(path) if (path := environment.get("SWOT_WIRING")) else None
     plan = fetch_shim_plan(source, rank, wiring, connect)
     _check_nodes("SWOT_PLAN", plan.nodes, nodes)
-    return join_run(plan)
+    return _join(plan)
 
 
-def join_run(plan: ShimPlan, *, whole_calls: bool = False) -> Shim:
-    """With `whole_calls` an emulated run goes on after a dark send, so that all are counted."""
+def controller_from_environment() -> tuple[Address, str]:
+    """Its address, and the run's token."""
     address = parse_address(_required("SWOT_CONTROLLER", "HOST:PORT"), "SWOT_CONTROLLER")
-    token = checked_token(os.environ.get("SWOT_TOKEN"))
+    return address, checked_token(os.environ.get("SWOT_TOKEN"))
+
+
+def _join(plan: ShimPlan) -> Shim:
     with naming("SWOT_CONNECT_TIMEOUT"):
         text = os.environ.get("SWOT_CONNECT_TIMEOUT")
         connect_s = max(parse_time(text) / 1e6, 0.1) if text else CONNECT_S
@@ -51,9 +54,9 @@ def join_run(plan: ShimPlan, *, whole_calls: bool = False) -> Shim:
     def wrap(port: Port, switch: int | None) -> Port:
         if fabric is None:
             return port
-        return EmulatedPort(port, switch, plan.rank, fabric, fatal=not whole_calls)
+        return EmulatedPort(port, switch, plan.rank, fabric, fatal=True)
 
-    return Shim(plan, address, token, wrap=wrap, whole_calls=whole_calls, connect_s=connect_s)
+    return Shim(plan, *controller_from_environment(), wrap=wrap, connect_s=connect_s)
 
 
 def _required(variable: str, what: str) -> str:

@@ -55,12 +55,13 @@ class Executor:
         self,
         programs: Iterable[Program],
         ports: Mapping[int | None, Port],
+        workspaces: Workspaces,
         tell: Callable[[FromRank], None],
         on_fault: Callable[[Exception], None],
     ) -> None:
         self._programs = {program.key: program for program in programs}
         self._ports, self._tell, self._on_fault = ports, tell, on_fault
-        self._lock, self._workspaces = Lock(), Workspaces()
+        self._lock, self._workspaces = Lock(), workspaces
         self._settled = dict.fromkeys(self._programs, 0)
         self._runs: dict[tuple[str, int], Run] = {}
         self._lit: dict[int | None, tuple[int, int]] = defaultdict(lambda: (-1, 0))

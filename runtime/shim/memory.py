@@ -1,7 +1,7 @@
 """Lays a caller's buffers out as the plan's, without copying them where that can be avoided."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from threading import Lock
@@ -37,8 +37,15 @@ class Payload:
 class Workspaces:
     """Memory kept between calls, since touching fresh pages costs more than a transfer."""
 
-    def __init__(self) -> None:
-        self._free: list[Bytes] = []
+    def __init__(self, calls: Iterable[Call]) -> None:
+        # Touched now, so that no call pays for it. The last two work on a copy of their input.
+        copied = ("reduce", "reduce_scatter")
+        sizes = (
+            _aligned(call.scratch_bytes)
+            + (sum(map(_aligned, call.blocks["data"])) if call.kind in copied else 0)
+            for call in calls
+        )
+        self._free = [np.full(max(sizes, default=0), 0, np.uint8)]
         self._lock = Lock()
 
     def take(self, size: int) -> Bytes:

@@ -14,7 +14,7 @@ from ..errors import RunError
 from ..protocol import Address, Decline, Grant
 from .executor import Executor, Run
 from .link import Link
-from .memory import Payload
+from .memory import Payload, Workspaces
 from .program import Program, programs
 from .session import NOT_PLANNED, Request, Result, Session, Ticket
 from .transport import Port, Transport
@@ -52,6 +52,7 @@ class Shim(Session):
         self._numbers, self._bypassed = count(), set[str]()
         self._transports: dict[int | None, Transport] = {}
         own = list(programs(plan, whole_calls=whole_calls))
+        workspaces = Workspaces(program.call for program in own)
         self._link = Link(controller, token, connect_s)
         try:
             usable = self._join(plan, own, token)
@@ -61,7 +62,7 @@ class Shim(Session):
             raise
         self._covered = {(program.shape.family, program.shape.members) for program in usable}
         ports = {switch: wrap(port, switch) for switch, port in self._transports.items()}
-        self._executor = Executor(usable, ports, self._link.send, self._on_fault)
+        self._executor = Executor(usable, ports, workspaces, self._link.send, self._on_fault)
         self._listener = Thread(target=self._listen, name="swot-controller", daemon=True)
         self._listener.start()
 

@@ -1,0 +1,82 @@
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from runtime_support import PROGRAMS, emulate_cli, every_algorithm, saved, slow_fabric, solved
+
+import swot
+
+MPIEXEC = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+pytestmark = pytest.mark.skipif(not (find_spec("mpi4py") and MPIEXEC), reason="needs MPI")
+
+EXTRAS = [
+    {"kind": "allreduce", "size": 400},
+    {"kind": "sendrecv", "size": 400, "pairs": [[0, 1]]},
+    {"kind": "broadcast", "size": 400, "root": 1},
+]
+
+
+def mpiexec(nodes, *program):
+    return MPIEXEC, "-n", str(nodes), sys.executable, "-m", "mpi4py", *program
+
+
+def run_under_mpiexec(nodes, schedule, program):
+    options = "--once", "--time-scale", 0, "--patience", "60 s"
+    code, report, errors = emulate_cli(schedule, *options, "--", *mpiexec(nodes, program, schedule))
+    assert (code, report["dark_sends"]) == (0, 0), errors
+    return report
+
+
+@pytest.mark.parametrize("nodes", range(2, 9))
+def test_every_collective_and_algorithm_equals_mpi(nodes, tmp_path):
+    collectives = every_algorithm(nodes)
+    schedule = saved(solved(nodes, collectives, **slow_fabric(nodes)), tmp_path)
+    for rank in run_under_mpiexec(nodes, schedule, PROGRAMS / "against_mpi.py")["ranks"]:
+        assert rank["planned_calls"] >= 2 * len(collectives)
+        assert rank["packet"]["Allreduce: larger than planned"]
+
+
+def test_other_calls_are_left_to_mpi_and_counted(tmp_path):
+    report = run_under_mpiexec(3, saved(solved(3, EXTRAS), tmp_path), PROGRAMS / "mpi_extras.py")
+    assert report["ranks"][1]["packet"] == {
+        "Bcast: unsupported datatype or reduction": 1,
+        "Recv: mixed with other point-to-point calls": 2,
+        "allgather: not in the plan": 1,
+        "Iallreduce: not in the plan": 1,
+        "Barrier: not in the plan": 1,
+    }
+
+
+def test_recording_writes_the_job_of_a_program(tmp_path):
+    program = (
+        "import numpy as np, swot.mpi; comm = swot.mpi.world(); half = comm.Split(comm.rank // 2)\n"
+        "half.Allreduce(np.ones(6), np.ones(6)); comm.Bcast(np.ones(3, np.int32), root=2)"
+    )
+    fabric = saved(solved(4, EXTRAS), tmp_path)
+    fabric.write_text(swot.load(fabric).fabric.model_dump_json())
+    variables = {"SWOT_RECORD": str(tmp_path / "job.json"), "SWOT_FABRIC": str(fabric)}
+    subprocess.run(mpiexec(4, "-c", program), env=os.environ | variables, check=True, timeout=120)
+    first, second = swot.load(tmp_path / "job.json").collectives
+    assert (first.kind, first.size, first.groups) == ("allreduce", 48, ((0, 1), (2, 3)))
+    assert (second.kind, second.size, second.dtype, second.root) == ("broadcast", 12, "int32", 2)
+
+
+def test_a_killed_rank_ends_an_mpi_run(tmp_path):
+    program = (
+        "import os, threading, numpy as np, swot.mpi; comm = swot.mpi.world()\n"
+        "if comm.rank == 1: threading.Timer(0.5, os.kill, (os.getpid(), 9)).start()\n"
+        "comm.Allreduce(np.ones(750_000), np.ones(750_000)); print('it gave a result')"
+    )
+    schedule = solved(
+        3, [{"kind": "allreduce", "size": "6 MB", "dtype": "float64"}], bandwidth="1 Mbps"
+    )
+    code, report, errors = emulate_cli(
+        saved(schedule, tmp_path), "--once", "--", *mpiexec(3, "-c", program)
+    )
+    assert code == 1
+    assert "is lost" in report["error"]
+    assert "it gave a result" not in errors

@@ -1,0 +1,64 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from runtime_support import PROGRAMS, emulate_cli, every_algorithm, job, saved, slow_fabric, solved
+
+import swot
+
+torch = pytest.importorskip("torch")
+
+DDP = Path(__file__).parents[2] / "examples" / "ddp.py"
+
+
+def run_once(schedule, program):
+    options = "--once", "--time-scale", 0, "--patience", "60 s"
+    code, report, errors = emulate_cli(schedule, *options, "--", sys.executable, program, schedule)
+    assert (code, report["dark_sends"]) == (0, 0), errors
+    return report
+
+
+@pytest.mark.parametrize("nodes", range(2, 9))
+def test_every_collective_and_algorithm_equals_gloo(nodes, tmp_path):
+    collectives = every_algorithm(nodes)
+    schedule = saved(solved(nodes, collectives, **slow_fabric(nodes)), tmp_path)
+    for rank in run_once(schedule, PROGRAMS / "against_gloo.py")["ranks"]:
+        assert rank["planned_calls"] >= 4 * len(collectives)
+        assert rank["packet"]["allreduce: larger than planned"]
+
+
+def test_other_calls_take_the_packet_network_and_are_counted(tmp_path):
+    calls = [
+        {"kind": "allreduce", "size": 400},
+        {"kind": "sendrecv", "size": 400, "pairs": [[0, 1]]},
+    ]
+    report = run_once(saved(solved(3, calls), tmp_path), PROGRAMS / "torch_extras.py")
+    assert report["ranks"][2]["packet"] == {
+        "barrier: not in the plan": 2,
+        "allgather: not in the plan": 2,
+        "gather: not in the plan": 1,
+        "alltoall: not in the plan": 1,
+        "allreduce: unsupported datatype or reduction": 1,
+    }
+
+
+def test_a_recorded_ddp_script_trains_to_the_same_weights_as_on_gloo(tmp_path):
+    fabric, recorded = tmp_path / "fabric.json", tmp_path / "job.json"
+    fabric.write_text(
+        swot.Job.model_validate(job(3, [{"kind": "compute"}])).fabric.model_dump_json()
+    )
+
+    variables = {"SWOT_RECORD": str(recorded), "SWOT_FABRIC": str(fabric)}
+    command = sys.executable, PROGRAMS / "gloo_then_record.py", DDP, tmp_path / "gloo.pt"
+    subprocess.run(command, env=os.environ | variables, check=True, timeout=150)
+    schedule = swot.solve(swot.load(recorded))
+    assert [own.size for own in schedule.job.collectives] == [1_052_676, 133_120, 4]
+
+    command = sys.executable, DDP, "--save", tmp_path / "swot.pt"
+    code, report, errors = emulate_cli(saved(schedule, tmp_path), "--", *command)
+    assert (code, report["dark_sends"]) == (0, 0), errors
+    assert all(rank["planned_calls"] >= 19 * 3 for rank in report["ranks"])
+    ours, theirs = (torch.load(tmp_path / name) for name in ("swot.pt", "gloo.pt"))
+    torch.testing.assert_close(ours, theirs)
