@@ -3,19 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any, get_args
 
-from ..models.errors import SwotError
-from ..workloads import dgt
-from ..workloads.dgt.launch import deviation
-from ..workloads.graphs.chart import save_bars
-from ..workloads.graphs.times import DateOrder
 from .graph_options import add_graph_arguments, byte_lines, prepare, save_job, settings_of, show
-
-# Far above float32 rounding, with the odd ReLU that it flips.
-_MOST_DEVIATION = 1e-2
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_graph_arguments(parser, dgt.Settings)
+    add_graph_arguments(parser, "dgt")
+    from ..workloads.graphs.times import DateOrder
+
     parser.add_argument("--dates", choices=get_args(DateOrder), help="how to read 01/02/2024")
     how = parser.add_mutually_exclusive_group()
     how.add_argument("--processes", action="store_true", help="run parts as processes, not threads")
@@ -23,6 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    from ..workloads import dgt
+    from ..workloads.dgt.launch import checked_run
+    from ..workloads.graphs.chart import save_bars
+
     settings = settings_of(options, dgt.Settings)
     fabric = prepare(options, settings.parts)
     edges = dgt.read_edges(options.edges, timed=True, columns=options.columns, dates=options.dates)
@@ -33,7 +31,9 @@ def run(options: Namespace) -> int:
     if options.job:
         save_job(options.job, dgt.iteration_job(placement, fabric))
 
-    moved, error = (placement.bytes, None) if options.plan_only else _run(plan, options.processes)
+    moved, error = (
+        (placement.bytes, None) if options.plan_only else checked_run(placement, options.processes)
+    )
     every = {"dgt": placement} | plan.peers
     baselines = {name: peer.bytes for name, peer in plan.peers.items()}
     times_us = {name: dgt.iteration_us(each, fabric) for name, each in every.items()}
@@ -70,13 +70,7 @@ def run(options: Namespace) -> int:
         ),
         "Not run." if error is None else f"The run is within {error:.0e} of a pass on one part.",
     ]
+    if times_us["dgt"] > min(times_us.values()):
+        lines.append("This plan moves the least; for the quickest, give --objective time.")
     show(options, report, settings, lines)
     return 0
-
-
-def _run(plan: dgt.Plan, processes: bool) -> tuple[int, float]:
-    data = dgt.Data.random(plan.placement.timeline)
-    result = dgt.run(plan.placement, data, processes)
-    if not (error := deviation(result, plan.placement, data)) <= _MOST_DEVIATION:
-        raise SwotError(f"the partitioned pass differs from the pass on one part by {error:.2g}")
-    return result.bytes, error

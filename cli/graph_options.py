@@ -4,6 +4,7 @@ import json
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -19,7 +20,12 @@ Settings = TypeVar("Settings", bound=BaseModel)
 _DEFAULT_FABRIC = "a node for each part, 4 switches, 100 Gbps, 200 us reconfiguration"
 
 
-def add_graph_arguments(parser: ArgumentParser, settings: type[BaseModel]) -> None:
+def add_graph_arguments(parser: ArgumentParser, planner: str) -> None:
+    """A flag for each of the planner's settings. It loads here, so a missing extra is reported."""
+    try:
+        settings = import_module(f"..workloads.{planner}", __package__).Settings
+    except InputError as error:
+        parser.exit(2, f"swot: {error}\n")
     parser.add_argument("edges", metavar="EDGES", help="an edge list, as text or .gz")
     parser.add_argument("--parts", required=True, metavar="N", help="how many workers train")
     parser.add_argument(

@@ -2,14 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ..workloads import pacer
-from ..workloads.graphs.chart import save_bars
-from ..workloads.pacer.traffic import STEPS, check_steps, static_plan_bytes
 from .graph_options import add_graph_arguments, byte_lines, prepare, save_job, settings_of, show
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_graph_arguments(parser, pacer.Settings)
+    add_graph_arguments(parser, "pacer")
+    from ..workloads.pacer.traffic import STEPS
+
     parser.add_argument("--train", metavar="FILE", help="the training vertices, one id a line")
     parser.add_argument(
         "--steps", type=int, default=STEPS, metavar="N",
@@ -18,6 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    from ..workloads import pacer
+    from ..workloads.graphs.chart import save_bars
+    from ..workloads.pacer.traffic import check_steps, static_plan_bytes
+
     settings = settings_of(options, pacer.Settings)
     check_steps(options.steps)
     fabric = prepare(options, settings.parts, options.train)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...models.base import Floats, Ints
-from ...models.errors import InputError
+from ...models.errors import InputError, SwotError
 from .model import Weights, random_weights
 from .routes import Placement
 from .shard import Shard, split
@@ -19,6 +19,7 @@ from .worker import Link, Outcome, PeerFailedError, Worker
 
 _MOST_RUN_BYTES = 2**33
 _ROWS_HELD = 14  # for each appearance, besides two for each layer
+_MOST_DEVIATION = 1e-2  # far above float32 rounding, with the odd ReLU that it flips
 _inherited_inboxes: list[Any] = []
 
 
@@ -91,6 +92,15 @@ def run(placement: Placement, data: Data, processes: bool = False) -> Pass:
         },
         matrix=np.stack([outcome.received_bytes for outcome in outcomes], axis=1),
     )
+
+
+def checked_run(placement: Placement, processes: bool) -> tuple[int, float]:
+    """The bytes that move in a pass over random data, and that pass's `deviation`."""
+    data = Data.random(placement.timeline)
+    result = run(placement, data, processes)
+    if not (error := deviation(result, placement, data)) <= _MOST_DEVIATION:
+        raise SwotError(f"the partitioned pass differs from the pass on one part by {error:.2g}")
+    return result.bytes, error
 
 
 def deviation(result: Pass, placement: Placement, data: Data) -> float:

@@ -14,7 +14,7 @@ from .nets import place, stars
 from .peers import peers
 from .pipeline import iteration_us
 from .routes import Placement
-from .timeline import Settings, Timeline, cut_into_snapshots
+from .timeline import Objective, Settings, Timeline, cut_into_snapshots
 
 _WINDOW_COUNTS = (1, 2, 4, 16)
 
@@ -23,6 +23,7 @@ _WINDOW_COUNTS = (1, 2, 4, 16)
 class Plan:
     placement: Placement
     peers: dict[str, Placement]
+    candidates: list[Placement]
 
     def save(self, path: AnyPath) -> None:
         placement, timeline = self.placement, self.placement.timeline
@@ -45,14 +46,16 @@ def plan(edges: Edges, settings: Settings, fabric: Fabric | None = None) -> Plan
     usual = peers(timeline)
     candidates = [replace(peer, partial_sums=True) for peer in usual.values()]
     candidates += _searched(timeline, usual["by_snapshot"].owners)
+    candidates += usual.values()
+    return Plan(choose(candidates, settings.objective, fabric), usual, candidates)
+
+
+def choose(candidates: list[Placement], objective: Objective, fabric: Fabric) -> Placement:
     least_excess = min(candidate.excess for candidate in candidates)
     balanced = [candidate for candidate in candidates if candidate.excess == least_excess]
-    if settings.objective == "time":
-        balanced += [peer for peer in usual.values() if peer.excess == least_excess]
-        best = min(balanced, key=lambda each: (iteration_us(each, fabric), each.bytes))
-    else:
-        best = min(balanced, key=lambda each: (each.bytes, len(each.handovers)))
-    return Plan(best, usual)
+    if objective == "time":
+        return min(balanced, key=lambda each: (iteration_us(each, fabric), each.bytes))
+    return min(balanced, key=lambda each: (each.bytes, len(each.handovers)))
 
 
 def _searched(timeline: Timeline, by_snapshot: Ints) -> list[Placement]:

@@ -18,7 +18,7 @@ _ROLES = (
 )
 _NOT_TIMES = r"weights?|w|ratings?|counts?|labels?|values?|types?|signs?"
 _NUMBER = re.compile(r"[-+]?\.?\d[\d.,'’\s]*([eE][-+]?\d+)?")
-_STAMP = re.compile(r"\d{9,}(\.\d*)?|\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}\b.*")
+_STAMP = re.compile(r"\d{9,}(\.\d*)?|\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(?![\d.]).*")
 _CLOCK = re.compile(r"\d\d?:\d\d.*")
 
 
@@ -40,8 +40,8 @@ def find_layout(rows: list[Row], timed: bool, columns: Sequence[str | int] | Non
     filled = [n for n in range(width) if any(cells[n] for cells in later)]
     if len(filled) < 2:
         raise InputError("needs two columns, a source and a target, with one edge on each line")
-    numeric = [n for n in filled if 2 * sum(cells[n][:1].isdigit() for cells in later) > len(later)]
-    numeric = [n for n in numeric if any(_is_value(cells[n]) for cells in later)]
+    sample = later[:200]
+    numeric = [n for n in filled if sum(_is_value(c[n]) for c in sample) > 0.9 * len(sample)]
     asked = [_bare(name) for name in columns or () if not str(name).isdecimal()]
 
     headings, header = 0, None
@@ -53,7 +53,9 @@ def find_layout(rows: list[Row], timed: bool, columns: Sequence[str | int] | Non
                 headings, header = position + 1, row.cells
             break
         if position == headings:
-            if fits and (not numeric or any(row.cells[n][:1].isdigit() for n in numeric)):
+            if fits and (not numeric or any(_is_value(row.cells[n]) for n in numeric)):
+                break
+            if len(names) > 1 and all(map(_is_value, row.cells)):  # an edge that is cut short
                 break
             headings, header = position + 1, row.cells if fits else None
     if headings == len(rows):

@@ -16,7 +16,7 @@ _MOST_PINS_FOR_FLOWS = 300_000
 
 @cache
 def _library() -> Any:
-    return mtkahypar.initialize(1, False)  # one thread, so that a seed fixes the result
+    return mtkahypar.initialize(1, False)
 
 
 def partition(
@@ -48,7 +48,9 @@ def partition(
     mtkahypar.set_seed(seed)
     thorough = not hasty and len(pins) <= _MOST_PINS_FOR_FLOWS
     presets = mtkahypar.PresetType
-    context = library.context_from_preset(presets.QUALITY if thorough else presets.DEFAULT)
+    context = library.context_from_preset(
+        presets.DETERMINISTIC_QUALITY if thorough else presets.DETERMINISTIC
+    )
     slack = float(limits.sum() / weights.sum() - 1)
     context.set_partitioning_parameters(len(room), slack, mtkahypar.Objective.KM1)
     context.set_individual_target_block_weights(limits.tolist())

@@ -13,7 +13,8 @@ from ...models.errors import InputError
 
 DateOrder: TypeAlias = Literal["day-first", "month-first"]
 
-_GROUPED = r"\d{1,3}(?:(?:[,'’\s]\d{3})+(?:\.\d+)?|(?:\.\d{3}){2,})"
+_DOTTED = r"-?\d{1,3}(?:\.\d{3}){2,}"
+_COMMAS = r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d{2,4}\b")
 
 
@@ -34,11 +35,14 @@ def read_times(cells: NDArray[Any], order: DateOrder | None) -> Floats:
 
 
 def _without_marks(words: pd.Series) -> pd.Series:
-    grouped = words.str.fullmatch(_GROUPED)
-    if words[~grouped].str.contains(",").any():  # then commas are decimal marks throughout
-        return words.str.replace(r"[.'’\s]", "", regex=True).str.replace(",", ".")
-    marks = r"[,'’\s]|\.(?=\d{3}\.)|(?<=\.\d{3})\."
-    return words.where(~grouped, words.str.replace(marks, "", regex=True))
+    """Numbers in groups of digits. The column as a whole shows which mark is the decimal one."""
+    continental = (
+        words.str.fullmatch(_DOTTED).any()
+        or (words.str.contains(",") & ~words.str.fullmatch(_COMMAS)).any()
+    )
+    if continental:
+        return words.str.replace(r"[.'’\s](?=\d{3}\b)", "", regex=True).str.replace(",", ".")
+    return words.str.replace(r"[,'’\s](?=\d{3}\b)", "", regex=True)
 
 
 def _seconds(dates: pd.Series) -> pd.Series:

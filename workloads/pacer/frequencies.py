@@ -9,7 +9,8 @@ from ...models.base import Floats, Ints
 from .task import Stream, Task
 
 _PRESAMPLED_EDGES = 2e8
-_FORMULA_IS_WORTH = 16  # minibatches
+_BANDS = 10
+_LEAST_TRUST = 0.05
 
 
 def by_formula(task: Task, trainers: Ints) -> Floats:
@@ -40,9 +41,25 @@ def by_sampling(task: Task, trainers: Ints) -> Floats:
 
 
 def estimate(task: Task, trainers: Ints) -> Floats:
-    """Samples correct the formula on hot vertices, and it ranks those too rare to be sampled."""
-    trust = _FORMULA_IS_WORTH / (_FORMULA_IS_WORTH + _presampled(task))
-    return trust * by_formula(task, trainers) + (1 - trust) * by_sampling(task, trainers)
+    """The formula is smooth but biased, and samples are true but noisy.
+
+    Within each band of heat, samples count as far as they differ from the formula beyond noise.
+    """
+    formula, sampled = by_formula(task, trainers), by_sampling(task, trainers)
+    for guess, seen in zip(formula.T, sampled.T, strict=True):
+        bands = (_BANDS * np.sqrt(guess)).astype(np.int8)
+        noise = np.bincount(bands, seen * (1 - seen)) / (_presampled(task) - 1)
+        spread = np.bincount(bands, (seen - guess) ** 2)
+        trust = np.clip(noise / (spread + 1e-12), _LEAST_TRUST, 1 - _LEAST_TRUST)
+        guess += (1 - trust[bands]) * (seen - guess)
+    return formula
+
+
+def gathered_rows(task: Task, trainers: Ints) -> Floats:
+    """The mean size of each part's minibatches, from a few."""
+    minibatches = max(2, _presampled(task) // 8)
+    counts = touches(task, trainers, Stream.PRESAMPLING, minibatches)
+    return np.asarray(counts.sum(axis=0) / minibatches)
 
 
 def edges_per_seed(task: Task) -> int:

@@ -7,7 +7,7 @@ from ...models.base import Floats, Ints
 from ...models.errors import InputError
 from ..graphs.assignment import assign
 from ..graphs.edges import Edges, adjacency
-from .frequencies import estimate
+from .frequencies import estimate, gathered_rows
 from .metis import metis_partition
 from .seeds import SeedSearch
 from .task import Partition, Plan, Settings, Stream, Task
@@ -16,6 +16,7 @@ MOST_FREQUENCIES = 2**30
 _EDGES_FOR_METIS = 4e6
 _MOST_STARTS = 4
 _SWEEPS = 16
+_WORK_SLACK = 1.03
 
 
 def plan(edges: Edges, settings: Settings, train: ArrayLike | None = None) -> Plan:
@@ -25,18 +26,39 @@ def plan(edges: Edges, settings: Settings, train: ArrayLike | None = None) -> Pl
     found = sorted((metis_partition(task, n) for n in range(attempts)), key=lambda pair: pair[0])
     starts = [partition for _, partition in found]
 
-    search = SeedSearch(task, np.random.default_rng([settings.seed, Stream.PLANNER]))
-    most_rows = search.busiest(starts[0].trainers)
-    sweeps = int(np.clip(search.affordable_sweeps, 3, _SWEEPS))
-    candidates = [
-        search.improve(start.trainers, sweeps, most_rows)
-        for start in starts[: max(1, search.affordable_sweeps // sweeps)]
-    ]
-    trainers = min([starts[0].trainers, *candidates], key=search.traffic)
-    del search
+    metis = starts[0]
 
-    frequencies = estimate(task, trainers)
-    return Plan(task, Partition(_owners(task, frequencies), trainers), frequencies, starts[0])
+    def completed(trainers: Ints) -> Plan:
+        frequencies = estimate(task, trainers)
+        return Plan(task, Partition(_owners(task, frequencies), trainers), frequencies, metis)
+
+    # The search works on a rough model, so what it finds must also win on real samples.
+    candidates = [*_searched(task, starts)[:1], metis.trainers]
+    return min(map(completed, candidates), key=_expected_fetches)
+
+
+def _searched(task: Task, starts: list[Partition]) -> list[Ints]:
+    """Trainers, best first, whose busiest part has about the work of the first start's."""
+    search = SeedSearch(task, np.random.default_rng([task.settings.seed, Stream.PLANNER]))
+    sweeps = int(np.clip(search.affordable_sweeps, 3, _SWEEPS))
+    most_rows = gathered_rows(task, starts[0].trainers).max()
+    found = []
+    for start in starts[: max(1, search.affordable_sweeps // sweeps)]:
+        trainers, rows = start.trainers, gathered_rows(task, start.trainers)
+        for polishing in (False, True):
+            limits = search.rows(trainers) * most_rows / rows
+            trainers = search.improve(trainers, sweeps, limits, polishing)
+            if (rows := gathered_rows(task, trainers)).max() <= _WORK_SLACK * most_rows:
+                found.append(trainers)
+                break
+    return sorted(found, key=search.traffic)
+
+
+def _expected_fetches(plan: Plan) -> float:
+    return sum(
+        float(column[plan.partition.owners != part].sum() - column[plan.cache(part)].sum())
+        for part, column in enumerate(plan.frequencies.T)
+    )
 
 
 def _task(edges: Edges, settings: Settings, train: ArrayLike | None) -> Task:

@@ -42,24 +42,26 @@ class SeedSearch:
         remote = self._remote(self._needs(trainers))
         return float(np.sort(remote)[: max(0, len(remote) - self._copies)].sum())
 
-    def busiest(self, trainers: Ints) -> float:
-        """The most rows that any part's minibatch gathers."""
-        return float(self._needs(trainers).sum(axis=0).max())
+    def rows(self, trainers: Ints) -> Floats:
+        """How many rows each part's minibatch gathers."""
+        return np.asarray(self._needs(trainers).sum(axis=0))
 
-    def improve(self, trainers: Ints, sweeps: int, most_rows: float) -> Ints:
+    def improve(self, trainers: Ints, sweeps: int, most_rows: Floats, polishing: bool) -> Ints:
         """Take out a group of seeds and deal it back, with groups shrinking as in annealing.
 
-        Each part keeps its count of seeds, and a toll keeps its minibatches to `most_rows`.
+        Each part keeps its count of seeds, and a toll keeps its `rows` near `most_rows`.
         """
         trainers, tolls = trainers.copy(), np.zeros(self._parts, np.float32)
-        for progress in np.linspace(0, 1, sweeps).tolist():
+        for progress in np.linspace(0.7 * polishing, 1, sweeps).tolist():
             hazard = self._hazards.T @ self._one_hot[trainers]
             price = self._price(-np.expm1(-hazard))
             groups = int(_FIRST_GROUPS * (_LAST_GROUPS / _FIRST_GROUPS) ** progress)
             order = self._rng.permutation(len(trainers))
             for group in np.array_split(order, min(groups, len(order) // 2)):
                 rows = len(hazard) - np.exp(-hazard).sum(axis=0)
-                tolls = np.maximum(0, tolls + (rows / most_rows - 1) * (_TOLL_GAIN / groups))
+                tolls = np.maximum(
+                    0, tolls + (rows / (most_rows + 1e-6) - 1) * (_TOLL_GAIN / groups)
+                )
                 hazards = self._hazards[group].T
                 hazard -= hazards @ self._one_hot[trainers[group]]
                 unreached = np.exp(hazard * (-len(order) / (len(order) - len(group))))
