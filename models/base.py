@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,11 @@ def _refuse_booleans(value: object) -> object:
 WHOLE = BeforeValidator(_refuse_booleans)
 Position = Annotated[int, Field(ge=0, lt=2**31), WHOLE]
 Count = Annotated[int, Field(ge=1, lt=2**31), WHOLE]
+
+
+T = TypeVar("T")
+# Stops at the first fault, as a long list of wrong values would take long to report in full.
+Many: TypeAlias = Annotated[tuple[T, ...], Field(fail_fast=True)]
 
 
 class Record(BaseModel):

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from . import limits
-from .base import WHOLE, Count, Input, Ints
+from .base import WHOLE, Count, Input, Ints, Many
 
 IDLE = -1
 
@@ -14,9 +14,7 @@ IDLE = -1
 class Circuit(Input):
     """Either every node's peer, or a shift of the digit `node // stride % radix`."""
 
-    peers: tuple[Annotated[int, Field(ge=0, lt=limits.NODES, strict=True)] | None, ...] | None = (
-        None
-    )
+    peers: Many[Annotated[int, Field(ge=0, lt=limits.NODES, strict=True)] | None] | None = None
     shift: Annotated[int, Field(gt=-(2**31), lt=2**31), WHOLE] | None = None
     stride: Count | None = None
     radix: Count | None = None

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from . import limits
-from .base import Count, Input, Position, one_of
+from .base import Count, Input, Many, Position, one_of
 from .circuit import Circuit
 from .quantities import Size, Time
 
@@ -58,13 +58,13 @@ def _rows(value: object) -> object:
 
 
 _Side = Field(max_length=limits.MATRIX_SIDE)
-Matrix = Annotated[tuple[Annotated[tuple[Size, ...], _Side], ...], _Side, BeforeValidator(_rows)]
+Matrix = Annotated[Many[Annotated[Many[Size], _Side]], _Side, BeforeValidator(_rows)]
 
 
 class CustomStep(Input):
     circuit: Circuit
     size: Annotated[Size, Field(gt=0)]
-    after: tuple[Position, ...] | None = None
+    after: Many[Position] | None = None
 
 
 class GroupPattern(Input):
@@ -77,7 +77,7 @@ class GroupPattern(Input):
 Groups = Annotated[
     Annotated[GroupPattern, Tag("<pattern>")]
     | Annotated[
-        tuple[Annotated[tuple[Position, ...], Field(min_length=1)], ...],
+        Many[Annotated[Many[Position], Field(min_length=1)]],
         Field(min_length=1),
         Tag("<lists>"),
     ],
@@ -94,12 +94,12 @@ class Collective(Input):
         str, one_of(_ALGORITHM_NAMES, rabenseifner="halving_doubling", tree="binomial_tree")
     ] = "auto"
     matrix: Matrix | None = None
-    matrices: tuple[Matrix, ...] | None = None
-    pairs: tuple[tuple[Position, Position], ...] | None = None
+    matrices: Many[Matrix] | None = None
+    pairs: Many[tuple[Position, Position]] | None = None
     root: Position = 0
-    steps: Annotated[tuple[CustomStep, ...], Field(max_length=limits.STEPS)] | None = None
+    steps: Annotated[Many[CustomStep], Field(max_length=limits.STEPS)] | None = None
     groups: Groups | None = None
-    after: tuple[Position, ...] | None = None
+    after: Many[Position] | None = None
     delay: Time = 0.0
 
     @property

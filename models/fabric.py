@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from . import limits
-from .base import WHOLE, Count, Input, Position, one_of
+from .base import WHOLE, Count, Input, Many, Position, one_of
 from .presets import PRESETS
 from .quantities import Bandwidth, Time
 
@@ -32,7 +32,7 @@ class SwitchEntry(Input):
     latency: Time | None = None
     ports: Count | None = None
     duplex: bool | None = None
-    attached: tuple[Position, ...] | None = None
+    attached: Many[Position] | None = None
     preset: PresetName | None = None
     count: SwitchCount = 1
     rails: SwitchCount = 1
@@ -56,7 +56,7 @@ class Fabric(Input):
     switches: Annotated[
         Annotated[SwitchCount, Tag("<count>")]
         | Annotated[
-            tuple[SwitchEntry, ...], Field(min_length=1, max_length=limits.SWITCHES), Tag("<list>")
+            Many[SwitchEntry], Field(min_length=1, max_length=limits.SWITCHES), Tag("<list>")
         ],
         Discriminator(lambda value: "<list>" if isinstance(value, list | tuple) else "<count>"),
     ]
@@ -67,10 +67,10 @@ class Fabric(Input):
     latency: Time = 20.0
     ports: Count | None = None
     duplex: bool = False
-    attached: tuple[Position, ...] | None = None
+    attached: Many[Position] | None = None
     preset: PresetName | None = None
     servers: Servers | None = None
-    failed: tuple[Position, ...] = ()
+    failed: Many[Position] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -9,12 +9,12 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from . import limits
-from .base import Record
+from .base import Many, Record
 from .symmetry import Symmetry
 from .table import Table
 
 NO_HOP = -1
-Lanes = Annotated[tuple[Annotated[int, Field(ge=0, le=limits.BYTES)], ...], Field(min_length=1)]
+Lanes = Annotated[Many[Annotated[int, Field(ge=0, le=limits.BYTES)]], Field(min_length=1)]
 
 
 class Trees(Record):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias, get_args
 from pydantic import Field, model_validator
 
 from . import limits
-from .base import Input, one_of
+from .base import Input, Many, one_of
 from .circuit import IDLE
 from .collective import Collective, GroupPattern, Groups
 from .fabric import Fabric
@@ -31,9 +31,7 @@ def predecessors(after: Sequence[int] | None, position: int) -> tuple[int, ...]:
 
 class Job(Input):
     fabric: Fabric
-    collectives: Annotated[
-        tuple[Collective, ...], Field(min_length=1, max_length=limits.COLLECTIVES)
-    ]
+    collectives: Annotated[Many[Collective], Field(min_length=1, max_length=limits.COLLECTIVES)]
     start: Annotated[Start, one_of(get_args(Start))] = "preset"
     max_scratch: Size | None = None
     solver: SolverOptions = Field(default_factory=SolverOptions)

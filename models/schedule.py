@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from . import limits
-from .base import Record
+from .base import Many, Record
 from .circuit import Circuit
 from .flows import Flow
 from .job import Job
@@ -21,7 +21,7 @@ class Step(Record):
     collective: Index
     circuit: Index
     bytes: Bytes
-    after: tuple[Index, ...]
+    after: Many[Index]
 
 
 class Transmit(Record):
@@ -46,7 +46,7 @@ Event: TypeAlias = Transmit | Reconfigure
 
 class Timeline(Record):
     initial: Index | None
-    events: tuple[Annotated[Event, Field(discriminator="type")], ...]
+    events: Many[Annotated[Event, Field(discriminator="type")]]
 
 
 class Baselines(Record):
@@ -58,9 +58,9 @@ class Baselines(Record):
 class Movement(Record):
     """Some groups of a collective (all, if null) follow a flow; `hops` lists each hop's steps."""
 
-    groups: tuple[Index, ...] | None
+    groups: Many[Index] | None
     flow: Index
-    hops: tuple[tuple[Index, ...], ...]
+    hops: Many[Many[Index]]
 
 
 class Contender(Record):
@@ -76,8 +76,8 @@ class CollectiveResult(Record):
     ready_us: Microseconds
     end_us: Microseconds
     scratch_bytes: Bytes
-    movements: tuple[Movement, ...]
-    contenders: tuple[Contender, ...] = ()
+    movements: Many[Movement]
+    contenders: Many[Contender] = ()
 
 
 class Schedule(Record):
@@ -90,12 +90,12 @@ class Schedule(Record):
     status: Literal["optimal", "feasible"]
     baselines: Baselines
     assumed: dict[str, str]
-    collectives: tuple[CollectiveResult, ...]
-    circuits: tuple[Circuit, ...]
-    steps: Annotated[tuple[Step, ...], Field(max_length=limits.STEPS)]
-    switches: tuple[Timeline, ...]
-    local: tuple[Transmit, ...]
-    flows: tuple[Flow, ...]
+    collectives: Many[CollectiveResult]
+    circuits: Many[Circuit]
+    steps: Annotated[Many[Step], Field(max_length=limits.STEPS)]
+    switches: Many[Timeline]
+    local: Many[Transmit]
+    flows: Many[Flow]
     # Kept out of the file, so that the same job always gives the same bytes.
     solve_time_s: float | None = Field(default=None, exclude=True)
 
@@ -107,8 +107,8 @@ class Schedule(Record):
 
     @cached_property
     def digest(self) -> str:
-        """Ties a plan to its schedule: SHA-256 of the compact JSON, less its nulls and defaults."""
-        text = self.model_dump_json(exclude_defaults=True)
+        """Ties a plan to its schedule: SHA-256 of the compact JSON, less defaults and `assumed`."""
+        text = self.model_dump_json(exclude_defaults=True, exclude={"assumed"})
         return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
 
     @property

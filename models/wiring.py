@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from .base import Count, Input, Position
+from .base import Count, Input, Many, Position
 from .errors import InputError
 from .fabric import Fabric
 
@@ -23,7 +23,7 @@ class Cable(Input):
 
 
 class Wiring(Input):
-    cables: tuple[Cable, ...]
+    cables: Many[Cable]
 
     @model_validator(mode="after")
     def _check_cables(self) -> Self:

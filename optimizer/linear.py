@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from threading import Thread
 from typing import NamedTuple
 
 from ortools.linear_solver.python import model_builder_helper as ortools
@@ -53,12 +53,13 @@ class Program:
         if seconds is None:
             solver.solve(self.model)
         else:
-            # In a thread, so that Ctrl-C still reaches Python and can stop a long solve.
-            with ThreadPoolExecutor(1) as pool:
-                try:
-                    pool.submit(solver.solve, self.model).result()
-                finally:
-                    solver.interrupt_solve()
+            # In a thread that can be left behind, so that Ctrl-C ends a long solve at once.
+            thread = Thread(target=solver.solve, args=[self.model], daemon=True)
+            thread.start()
+            try:
+                thread.join()
+            finally:
+                solver.interrupt_solve()
         if not solver.has_solution():
             return Solution(None, 0.0)
         return Solution(solver.variable_values(), solver.best_objective_bound())

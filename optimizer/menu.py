@@ -27,7 +27,7 @@ from .scratch import scratch_bytes
 from .size import textbook_fits
 from .tasks import Team, teams_of
 
-_MOST_BUILT = 6
+_MOST_BUILT = 4
 _WORTH_BUILDING = 0.998  # of the best time so far
 _MOST_CHUNKS = 1024
 
@@ -127,14 +127,19 @@ class Menu:
         self, team: Team, task: Task, accept: Callable[[Design], bool] | None = None
     ) -> list[Option]:
         """Build the candidates in the order of their promise, while that beats the best so far."""
-        candidates = [candidate for family in FAMILIES for candidate in family(task)]
+        candidates = [
+            candidate
+            for own in task.without_stragglers()
+            for family in FAMILIES
+            for candidate in family(own)
+        ]
         candidates.sort(key=lambda candidate: candidate.estimate_us)
         options: list[Option] = []
         for candidate in candidates:
             best_us = min((option.time_us for option in options), default=np.inf)
-            is_enough = len(
-                options
-            ) >= _MOST_BUILT * self.setup.effort or best_us <= self._target_us(self.bound.time_us)
+            is_enough = len(options) >= (
+                _MOST_BUILT if task.positions > 256 else 3 * _MOST_BUILT
+            ) * task.effort or best_us <= self._target_us(self.bound.time_us)
             if not self.setup.exhaustive and (
                 is_enough or candidate.estimate_us >= best_us * _WORTH_BUILDING
             ):

@@ -11,6 +11,8 @@ from .task import Span
 
 _WORK = 4e6  # positions looked up in one search
 _FAR = 20_000
+_CLOSE_LOOK = 2_000  # positions × circuits of the sets whose ports' loads are worked out
+_UNEVEN = 0.7  # routing wins back the rest, by detours
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,12 @@ def search(aim: Aim, groups: list[Symmetry], expected_rounds: int) -> Found | No
     batch = int(np.clip(tries // 14, 4, max(4, 2e6 // cells)))
     for climber in climbers:
         climber.draw(batch)
-    best = min(climbers, key=lambda climber: climber.score)
     for generation in range(tries // batch):
-        best.mutate(batch, 1 + (generation % 4 == 3))
-    return best.found
+        if generation == (2 if cells < 2_000 else 0):
+            climbers = [min(climbers, key=lambda climber: climber.score)]
+        for climber in climbers:
+            climber.mutate(batch, 1 + (generation % 4 == 3))
+    return min(climbers, key=lambda climber: climber.score).found
 
 
 class _Climber:
@@ -136,20 +140,57 @@ class _Climber:
         return times, rounds, self.aim.latency_us * np.sqrt(last / len(self.own))
 
     def _relayed(self, peers: Ints) -> tuple[Floats, Ints, Floats]:
-        hops = np.full((len(peers), len(self.own)), _FAR, np.int16)
-        hops[:, 0] = 0
-        for epoch, length in enumerate(self.aim.early_rounds):
-            for _ in range(length):
-                hops = np.minimum(hops, hops.ravel()[peers[:, epoch]].min(axis=1) + 1)
-        times, rounds = np.full(len(hops), np.inf), np.zeros(len(hops), int)
-        hopes, missed = np.zeros(len(hops)), (hops == _FAR).mean(axis=1)
-        for length in range(1, self.most_rounds + 1):
-            before, hops = hops, np.minimum(hops, hops.ravel()[peers[:, -1]].min(axis=1) + 1)
-            if np.array_equal(hops, before):
-                break
-            took = hops.sum(axis=1) / self.rates.sum() + length * self.aim.latency_us
-            unreached = (hops == _FAR).mean(axis=1)
-            better = (took < times) & (unreached == 0)
-            times[better], rounds[better] = took[better], length
-            hopes[better], missed = self.aim.latency_us * np.sqrt(missed[better]), unreached
-        return times + sum(self.aim.early_rounds) * self.aim.latency_us, rounds, hopes
+        epochs = [
+            epoch for epoch, length in enumerate(self.aim.early_rounds) for _ in range(length)
+        ]
+        early = len(epochs)
+        hops = [np.full((len(peers), len(self.own)), _FAR, np.int16)]
+        hops[0][:, 0] = 0
+        times, rounds = np.full(len(peers), np.inf), np.zeros(len(peers), int)
+        hopes, missed = np.zeros(len(peers)), np.ones(len(peers))
+        for index, epoch in enumerate([*epochs, *[self.shape[0] - 1] * self.most_rounds]):
+            hops.append(np.minimum(hops[-1], hops[-1].ravel()[peers[:, epoch]].min(axis=1) + 1))
+            unreached = (hops[-1] == _FAR).mean(axis=1)
+            if index >= early:
+                took = hops[-1].sum(axis=1) / self.rates.sum() + (index + 1) * self.aim.latency_us
+                better = (took < times) & (unreached == 0)
+                times[better], rounds[better] = took[better], index + 1 - early
+                hopes[better] = self.aim.latency_us * np.sqrt(missed[better])
+                if np.array_equal(hops[-1], hops[-2]):
+                    break
+            missed = unreached
+        # Uneven ports only add to that, so just the leading sets need a closer look.
+        order = np.argsort(times + hopes, kind="stable")
+        looks = max(2, _CLOSE_LOOK // peers[0].size)
+        leading = order[:looks][(times + hopes)[order[:looks]] < min(self.score * 1.0001, np.inf)]
+        closer = np.full(len(peers), np.inf)
+        if len(leading):
+            epochs += [self.shape[0] - 1] * rounds[leading].max()
+            own = peers[leading] % len(self.own)
+            closer[leading] = times[leading] + self._unevenness(
+                own, [h[leading] for h in hops], epochs
+            )
+        return closer, rounds, hopes
+
+    def _unevenness(self, peers: Ints, hops: list[Ints], epochs: list[int]) -> Floats:
+        """What the busiest ports add, with each block spread over its shortest paths."""
+        peers = peers + (np.arange(len(peers)) * len(self.own))[:, None, None, None]
+        weights = np.tile(self.rates, (*peers.shape[:2], 1))
+        onward = [
+            hops[n].ravel()[peers[:, e]] + 1 == hops[n + 1][:, None] for n, e in enumerate(epochs)
+        ]
+        for _ in range(3):
+            mass, loads = np.ones(hops[0].shape), np.zeros(weights.shape)
+            for index, epoch in reversed(list(enumerate(epochs))):
+                odds = onward[index] * weights[:, epoch, :, None]
+                waits = (hops[index] == hops[index + 1]) * self.rates.mean()
+                shares = mass / np.maximum(odds.sum(axis=1) + waits, 1e-30)
+                moved = odds * shares[:, None]
+                loads[:, epoch] += moved.sum(axis=2)
+                arrived = np.bincount(peers[:, epoch].ravel(), moved.ravel(), mass.size)
+                mass = waits * shares + arrived.reshape(mass.shape)
+            times = loads / self.rates
+            even = loads.sum(axis=2, keepdims=True) / self.rates.sum()
+            weights = weights * np.clip((even + 1e-9) / (times + 1e-9), 0.2, 5) ** 2
+        excess: Floats = _UNEVEN * (times.max(axis=2) - even[:, :, 0]).sum(axis=1)
+        return excess

@@ -6,6 +6,7 @@ from functools import cache
 from ...models.symmetry import Digit, Symmetry
 
 _MOST_TWISTED = 3
+_SMALL = 32
 
 
 @cache
@@ -29,7 +30,15 @@ def groups_of(order: int, duplex: bool) -> list[Symmetry]:
     ]
     twisted.sort(key=lambda pair: -pair[0])
     found = [symmetry for _, symmetry in twisted[:_MOST_TWISTED]]
-    return found if found and order > 32 else [*found, Symmetry.of(order)]
+    if found and order > _SMALL:
+        return found
+    # Among few positions, a grid's perfectly even ports can outweigh its extra hops.
+    sides = [side for side in divisors(order)[1:] if order % (side * side) == 0]
+    grids = [Symmetry.of(side, order // side) for side in sides[-1:]]
+    grids += [
+        Symmetry.of(side, side, order // side**2) for side in sides[:1] if order % side**3 == 0
+    ]
+    return [*found, *grids, Symmetry.of(order)]
 
 
 def _most_twisted(lower: int, upper: int) -> tuple[float, Symmetry] | None:

@@ -43,15 +43,23 @@ def summed(
         level, below = levels[height - 1], labels[height - 1]
         first_hop -= len(level.hops)
         hold(height, needed, level.label, NO_HOP)
-        supplied, needed_below = [below], needed & (level.parent[below] == level.label)
+        supplied, needed_below, offers = [np.full(positions, -1)], np.zeros_like(needed), []
         for number, hop in enumerate(level.hops, first_hop):
             sender = inverted(hop.peers)
-            offered = np.where(sender >= 0, below[sender], below)
+            # With lanes, taking a sum from a neighbour beats working it out for one more lane.
+            offered = np.where(
+                (sender >= 0) & ((below[sender] != below) | (height > 1 and lanes > 1)),
+                below[sender],
+                -1,
+            )
             useful = (level.parent[offered] == level.label) & (offered != supplied).all(axis=0)
             supplied.append(offered)
-            hold(height - 1, needed & useful, offered, number)
+            offers.append((needed & useful, offered, number))
             needed_below[:, sender[useful]] |= needed[:, useful]
-        needed = needed_below
+        keeps = (level.parent[below] == level.label) & (below != supplied).all(axis=0)
+        needed = needed_below | (needed & keeps)
+        for wanted, offered, number in offers:
+            hold(height - 1, wanted & ~(needed & (offered == below)), offered, number)
 
     has = finishers
     for round_hops in spreading:

@@ -116,6 +116,20 @@ class Task:
     def on(self, slots: list[Slot]) -> "Task":
         return replace(self, slots=tuple(slots))
 
+    def without_stragglers(self) -> list["Task"]:
+        """The task itself, and without the switches that are worst in one respect or another."""
+        choices = [self.slots]
+        switches = [slot for slot in self.slots if not slot.local]
+        for burdens in zip(
+            *((-s.bytes_per_us, s.latency_us, s.dark_us) for s in switches), strict=True
+        ):
+            if min(burdens) < max(burdens):
+                worst = [
+                    slot for slot, own in zip(switches, burdens, strict=True) if own == max(burdens)
+                ]
+                choices.append(tuple(slot for slot in self.slots if slot not in worst))
+        return [self.on(list(slots)) for slots in dict.fromkeys(choices)]
+
     def steady(self) -> "Task":
         """As if the switches could not be changed."""
         return self.on([slot if slot.local else replace(slot, dark_us=1e12) for slot in self.slots])

@@ -19,6 +19,7 @@ from ..size import check_size
 from .chain import ChainModel
 
 _LARGEST = 4_096  # steps × links; past it a solver cannot even finish the first relaxation
+_SCIP_SETTINGS = "misc/catchctrlc = FALSE"
 _PULP_SOLVERS = {
     "cbc": ["PULP_CBC_CMD"],
     "gurobi": ["GUROBI", "GUROBI_CMD"],
@@ -51,7 +52,7 @@ def solve_exactly(
     if options.backend == "scip":
         for variable, value in hint.items():
             model.program.model.add_hint(variable, value)
-        solution = model.program.solve("scip", seconds, f"limits/gap = {gap}\n{SETTINGS}")
+        solution = model.program.solve("scip", seconds, f"limits/gap = {gap}\n{_SCIP_SETTINGS}")
     else:
         solution = _solve_with_pulp(model.program, hint, options.backend, seconds, gap)
     if solution.values is None:
@@ -59,9 +60,6 @@ def solve_exactly(
     found = best_split(timetable(table.graph, model.pieces(solution.values)))
     # A solver's tolerances let its bound pass the truth by a hair.
     return Proof(found, min(solution.bound * (1 - 1e-9), found.time_us, table.time_us))
-
-
-SETTINGS = ""
 
 
 def write_model(job: Job, path: Path | str) -> None:

@@ -76,16 +76,21 @@ class _Beam:
         for position in range(len(self.graph.steps)):
             states, parents, shares = self._advance(states, position)
             history.append((parents, shares))
-        found = []
-        for last in np.argsort(states.time_us, kind="stable")[:keep].tolist():
-            pieces, state = [], last
-            for position in reversed(range(len(history))):
-                parents, shares = history[position]
-                step = self.graph.steps[position]
-                pieces += cut(position, step, self.links, shares[state].tolist())[::-1]
-                state = parents[state]
-            found.append((float(states.time_us[last]), pieces[::-1]))
-        return found
+        state = order = np.argsort(states.time_us, kind="stable")
+        shares = np.empty((len(order), len(history), len(self.links)))
+        for position, (parents, own) in reversed(list(enumerate(history))):
+            shares[:, position], state = own[state], parents[state]
+        found: dict[object, tuple[float, list[Piece]]] = {}
+        for last, own in zip(order.tolist(), shares, strict=True):
+            # Schedules that differ only in their sizes, or by swapping equal links, are one.
+            shape = tuple(sorted(zip(self.kind.tolist(), map(bytes, own.T > 0), strict=True)))
+            if shape not in found and len(found) < keep:
+                steps = enumerate(zip(self.graph.steps, own.tolist(), strict=True))
+                pieces = [
+                    piece for n, (step, row) in steps for piece in cut(n, step, self.links, row)
+                ]
+                found[shape] = float(states.time_us[last]), pieces
+        return list(found.values())
 
     def _choices(
         self, states: _States, holds: Bools, late_us: Floats, able: Bools
@@ -118,12 +123,17 @@ class _Beam:
         late_us = np.maximum(lit_us - now_us[:, None], 0.0)
         parent, used = self._choices(states, holds, late_us, able)
 
-        rates = used * self.rate
+        wider = states.last_rate[parent] > (used @ self.rate)[:, None] * (1 - 1e-9)
+        leaves = used & wider & (late_us > 0)[parent]
+        # Just waiting can be better still, as the wait also counts for other links that are dark.
+        both = np.flatnonzero(leaves.any(axis=1))
+        parent, used = np.append(parent, parent[both]), np.vstack([used, used[both]])
+        leaves = np.vstack([leaves, np.zeros_like(leaves[both])])
+        rates, last_rate = used * self.rate, states.last_rate[parent]
         rate = rates.sum(axis=1)
-        last_rate = states.last_rate[parent]
-        early_us = np.minimum(late_us, states.spare_us)[parent] * (
-            used & (last_rate > rate[:, None] * (1 + 1e-9))
-        )
+        # The step that they leave grows, which gives each of them more to spare.
+        staying = np.maximum(1 - (leaves / last_rate) @ self.rate, 0.1)
+        early_us = leaves * np.minimum(late_us[parent], states.spare_us[parent] / staying[:, None])
         stretch_us = (early_us / last_rate) @ self.rate
         opens_us = (late_us + self.latency_us)[parent] - early_us
         length_us = (step.size + np.einsum("ij,ij->i", rates, opens_us)) / rate

@@ -10,6 +10,7 @@ from .wide import listed, wrapped
 
 _BEAM_WORK = 1_400_000  # states × subsets × links, over all steps
 _WIDEST_BEAM = 128
+_FINALIST_WORK = 1_500  # schedules × steps × links, split exactly
 _SEARCH_WORK = 1_000  # tries × pieces
 LARGEST_SPLIT = 6_000  # pieces; the split's LP grows faster than they do
 
@@ -41,7 +42,8 @@ def split_if_small(table: Timetable) -> Timetable:
 
 
 def polish(table: Timetable, target_us: float) -> Timetable:
-    tries = _SEARCH_WORK // (10 + len(table.pieces))
+    """The beam leaves local search little to find in a chain."""
+    tries = (table.graph.delays_us is None) * _SEARCH_WORK // (10 + len(table.pieces))
     return improve(table, target_us, tries) if tries >= 5 else table
 
 
@@ -49,7 +51,7 @@ def _chain_drafts(graph: StepGraph, effort: float) -> list[Timetable]:
     links, last = len(graph.network.links), len(graph.steps) - 1
     width = _BEAM_WORK // (len(graph.steps) * links * min(links + 1, 16) ** 2)
     width = int(effort * min(max(width, 8), _WIDEST_BEAM))
-    keep = 3 if last < 64 else 1
+    keep = max(1, min(int(effort * _FINALIST_WORK / len(graph.steps) / links), int(effort * 20)))
     found = search_chain(graph, width, keep)
     # Backwards, the search makes other mistakes. A chain that reads the same both ways is done.
     if graph.start == "preset" and not _is_palindrome(graph):

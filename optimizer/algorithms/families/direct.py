@@ -16,6 +16,7 @@ from ..task import Task
 from ..textbook import textbook
 
 _LARGEST_MATCHED = 512
+_COVER_WORK = 1 << 20  # positions cubed, over all covers tried
 
 
 def propose(task: Task) -> Iterator[Candidate]:
@@ -62,9 +63,19 @@ def _matched(task: Task) -> Design:
     After Spectra (arXiv 2603.07373). An entry whose pair is in several permutations is split.
     """
     matrix = task.demand.matrix(task.positions)
-    circuits = _cover(matrix)
-    own = np.arange(task.positions)
-    weights = _weights(matrix, circuits)
+    own, chance = np.arange(task.positions), np.random.default_rng(0)
+    # Larger powers bring the large entries together at more cost to the small ones.
+    powers = np.resize(
+        [1.0, 2.0, 4.0, 0.5],
+        int(task.effort * np.clip(_COVER_WORK // matrix.size // task.positions, 1, 8)),
+    )
+    covers = [
+        _cover(matrix**power * (1 + 0.1 * (n > 3) * chance.random(matrix.shape)))
+        for n, power in enumerate(powers)
+    ]
+    weights, circuits = min(
+        ((_weights(matrix, own), own) for own in covers), key=lambda pair: pair[0].sum()
+    )
     left, rows = matrix.astype(np.int64), []
     for index in np.argsort(-weights, kind="stable").tolist():
         sizes = np.minimum(left[own, circuits[index]], int(np.ceil(weights[index])) + 1)

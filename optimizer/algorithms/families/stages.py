@@ -21,7 +21,7 @@ from .cayley import best_generators, regular
 from .dissemination import distances_of
 
 _MOST_WAVES = 64
-_SHAPES = 2
+_SHAPES = 4
 
 
 class Stage(NamedTuple):
@@ -38,25 +38,37 @@ def propose(task: Task) -> Iterator[Candidate]:
     if task.listed or task.kind in ROOTED or not task.slots:
         return
     # From the top digit down, as an allgather's data grows towards the nearest links.
-    best: dict[int, dict[int, tuple[float, list[Stage]]]] = {task.positions: {0: (0.0, [])}}
-    for high in reversed(divisors(task.positions)):
-        for low in divisors(high)[:-1] if high in best else ():
+    best: dict[int, list[tuple[float, list[Stage]]]] = {task.positions: [(0.0, [])]}
+    for high in reversed(divisors(task.positions)[1:]):
+        ways = _leading(best.get(high, []))
+        for low in divisors(high)[:-1] if ways else ():
             for stage in _stages(task, low, high):
-                for count, (took_us, stages) in best[high].items():
+                for took_us, stages in ways:
                     shared = [
                         s.dark_us for s in stage.slots if any(s in own.slots for own in stages)
                     ]
                     total_us = took_us + stage.time_us + max(shared, default=0.0)
-                    if total_us < best.setdefault(low, {}).get(count + 1, (np.inf,))[0]:
-                        best[low][count + 1] = total_us, [*stages, stage]
-    options = [o for count, o in best.get(1, {}).items() if count > 1 or o[1][0].changes]
-    for took_us, stages in sorted(options, key=lambda option: option[0])[:_SHAPES]:
+                    if stages or low > 1 or (stage.changes and task.kind == "alltoall"):
+                        best.setdefault(low, []).append((total_us, [*stages, stage]))
+    for took_us, stages in _leading(best.get(1, [])):
         name = "stages " + "x".join(str(stage.radix) for stage in stages)
         yield Candidate(name, task.passes * took_us, partial(_build, name, task, stages, 1))
         chunks, overlapped_us = _overlap(task, stages)
         if chunks > 1:
             build = partial(_build, name, task, stages, chunks)
             yield Candidate(f"{name} in {chunks} chunks", overlapped_us, build)
+
+
+def _leading(ways: list[tuple[float, list[Stage]]]) -> list[tuple[float, list[Stage]]]:
+    """The quickest few, counting the same stages in another order as one."""
+    leading: dict[object, tuple[float, list[Stage]]] = {}
+    for way in sorted(ways, key=lambda way: way[0]):
+        leading.setdefault(
+            tuple(sorted((own.radix, own.changes, len(own.slots)) for own in way[1])), way
+        )
+        if len(leading) == _SHAPES:
+            break
+    return list(leading.values())
 
 
 def _stages(task: Task, low: int, high: int) -> Iterator[Stage]:
