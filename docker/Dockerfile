@@ -8,7 +8,7 @@ COPY . /source
 RUN /opt/swot/bin/pip install --no-cache-dir /source \
     && /opt/swot/bin/pip uninstall --yes pip \
     && cd /opt/swot/lib/python3*/site-packages \
-    && find numpy pandas matplotlib -type d -name tests -prune -exec rm -r {} +
+    && find numpy scipy pandas matplotlib -type d -name tests -prune -exec rm -r {} +
 
 FROM ${BASE}
 COPY --from=build /opt/swot /opt/swot

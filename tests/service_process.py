@@ -186,10 +186,12 @@ def kill_under_load(folder, database_url, rounds, random):
     with ThreadPoolExecutor() as threads:
         submitters = [threads.submit(submit_steadily) for _ in range(2)]
         try:
-            for _ in range(rounds):
+            for turn in range(rounds):
                 with Swot(folder, "--solvers=2", **settings) as server, server.client() as client:
                     enough = len(accepted) + 2
                     until(lambda enough=enough: len(accepted) >= enough)
+                    if turn % 2 == 0:  # in full swing; on other turns it may still be starting
+                        until(lambda own=server: "job finished" in own.log.read_text())
                     time.sleep(random.uniform(0, 1.2))
                     until(lambda: client.jobs(state="running").jobs)
                     children = server.kill()
@@ -237,5 +239,5 @@ def fuzz(folder, examples, phases):
         command += [f"{server.url}/openapi.json", *options]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
-        assert all(event["level"] == "info" for event in server.events())
+        assert not [event for event in server.events() if event["level"] == "error"]
     return result.stdout

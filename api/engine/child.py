@@ -1,6 +1,7 @@
 """The program of a child process: do tasks, within a memory limit, while the parent lives."""
 
 import fcntl
+import gc
 import os
 import resource
 import signal
@@ -29,6 +30,9 @@ def main(descriptor: int, memory_bytes: int) -> None:
     from . import tasks
 
     tasks.warm_up()
+    # Schedules and plans are many small objects without cycles, so collecting often is wasted.
+    gc.freeze()
+    gc.set_threshold(50_000)
     worn_bytes = max(_WORN_BYTES, _peak_bytes())  # the peak starts at the parent's
     with suppress(EOFError, ConnectionError):
         send(connection, Message({}))

@@ -138,7 +138,10 @@ def _report_sweep(request: Message) -> Message:
         return Message({}, sweep_csv(sweep, outcomes).encode())
     from ...optimizer.reports.sweep_plot import sweep_plot
 
-    return Message({}, sweep_plot(sweep, outcomes, request.head["format"]))
+    try:
+        return Message({}, sweep_plot(sweep, outcomes, request.head["format"]))
+    except OverflowError:
+        raise InputError("vary: has a number that is too large to draw") from None
 
 
 def _fingerprint(text: str) -> str:

@@ -47,12 +47,12 @@ class Sweeps:
         """Whether it has finished, and its revision."""
         with self._database.reading() as session:
             _row(session, owner, sweep_id)
-            unfinished, revision = session.run(
-                f"SELECT count(*) FILTER (WHERE state IN {UNFINISHED}), sum(revision) "
-                "FROM swot_jobs WHERE sweep_id = :id",
+            row = session.run(
+                f"SELECT count(*) FILTER (WHERE state IN {UNFINISHED}) AS unfinished, "
+                "sum(revision) AS revision FROM swot_jobs WHERE sweep_id = :id",
                 id=sweep_id,
             ).one()
-        return not unfinished, revision or 0
+        return not row.unfinished, row.revision or 0
 
     def cancel(self, owner: str, sweep_id: str) -> SweepStatus:
         with self._database.writing() as session:

@@ -2,6 +2,8 @@
 
 import { html } from "./dom.js";
 
+const PASSING = [429, 502, 503, 504];
+
 export class Problem extends Error {
   constructor(status, detail) {
     super(detail);
@@ -35,7 +37,7 @@ export async function follow(path, signal, show, showOutage) {
       revision = status.revision;
     } catch (error) {
       signal.throwIfAborted();
-      const passing = error instanceof Problem ? error.status >= 429 : error instanceof TypeError;
+      const passing = error instanceof Problem ? PASSING.includes(error.status) : error instanceof TypeError;
       if (!passing) throw error;
       showOutage();
       revision = -1;

@@ -35,29 +35,32 @@ def test_cancel_frees_the_core_within_a_second(server, client):
 
 
 def test_a_solver_that_keeps_dying_fails_its_own_job_only(server, client):
-    job_id, solver = running(server, client, long_job())
-    bystander = client.submit(small_job()).id
+    bystander, spared = running(server, client, long_job())
+    job_id = client.submit(long_job()).id
+    until(lambda: client.status(job_id).best)
     while not client.status(job_id).finished:
-        solver.kill()
-        until(lambda dying=solver: not is_alive(dying))
-        solver = until(lambda: client.status(job_id).finished or server.solving()[:1])
-        solver = solver if solver is True else solver[0]
+        for victim in [child for child in server.solving() if child != spared][:1]:
+            victim.kill()
     with pytest.raises(JobFailedError, match="died"):
         client.wait(job_id)
     swot.verify(client.schedule(job_id))
-    swot.verify(client.wait(bystander))
+    assert is_alive(spared)
+    assert client.cancel(bystander).state == "cancelled"
+    assert sum(event["event"] == "solver restarted" for event in server.events()) == 2
 
 
 def test_limits_on_memory_and_time_stop_a_solve_and_nothing_else(tmp_path):
-    settings = {"max_memory": "300 MiB", "max_request_time": "0.3 s"}
-    with Swot(tmp_path, **settings) as server, server.client() as client:
-        slow = small_job(kind="alltoall", algorithm="pairwise", size="1 GiB")
-        slow["fabric"] |= {"nodes": 2048, "switches": 8}
-        assert server.http().post("/v1/solve", json=slow).json()["type"].endswith("not-quick")
-        slow["fabric"] |= {"nodes": 16384, "switches": 64}
+    huge = small_job(algorithm="ring", size="64 GiB")  # two million pieces
+    huge["fabric"] |= {"nodes": 16384, "switches": 64}
+    with Swot(tmp_path, max_memory="256 MiB", max_request_time="1 s") as server:
         with pytest.raises(JobFailedError, match="memory"):
-            client.solve(slow)
-        swot.verify(client.solve(small_job()))
+            server.client().solve(huge)
+        swot.verify(server.client().solve(small_job()))
+    with Swot(tmp_path, max_request_time="1 s", max_solve_time="1.5 s") as server:
+        # Too slow for a request, so the client stores it, and then too slow for that.
+        with pytest.raises(JobFailedError, match=r"limit of 1\.5 s"):
+            server.client().solve(huge)
+        swot.verify(server.client().solve(small_job()))
 
 
 def test_workers_share_a_database_and_take_over_from_the_dead_and_the_frozen(tmp_path, postgres):
