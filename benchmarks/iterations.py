@@ -132,10 +132,11 @@ def measure(*arguments: str | Path) -> tuple[float, int]:
     """The time and peak memory of a swot command, from start to exit."""
     began = time.perf_counter()
     command = [sys.executable, "-m", "swot", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        errors = process.stderr.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"swot {arguments[0]} failed")
+        sys.exit(f"swot {arguments[0]} failed:\n{errors}")
     return time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
