@@ -57,7 +57,7 @@ def every_algorithm(nodes):
             collectives.append(own)
     # Large enough to be split over the switches.
     collectives += [
-        {"kind": kind, "dtype": "int64", "size": 8 * 100_003} for kind in ("allreduce", "alltoall")
+        {"kind": kind, "dtype": "int64", "size": 8 * 20_011} for kind in ("allreduce", "alltoall")
     ]
     if nodes > 3:
         groups = [list(range(nodes))[::-2], list(range(nodes - 1))[::-2]]

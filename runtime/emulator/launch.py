@@ -133,9 +133,7 @@ async def _supervise(
                 error = f"process {number} {how}"
     if error:
         controller.abort(error)
-    elif not controller.has_ranks:
-        pending.discard(serving)
-    if pending:
+    if pending and controller.has_ranks:
         await asyncio.wait(
             pending, timeout=_TIME_TO_END_S if error or pending - {serving} else None
         )

@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass
-from threading import Event, Thread
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import chain, product
+from threading import Event, Lock, Thread
 from typing import Any
 
 import torch
@@ -14,7 +16,7 @@ import torch.distributed as dist
 from ..protocol import REDUCING, Family
 from ..shim.memory import Payload
 from ..shim.session import Request, Session, Ticket, keyed, shape_for
-from .torch_tensors import Staging, reduction
+from .torch_tensors import Staging, extents, reduction
 from .torch_work import Work
 
 
@@ -33,30 +35,65 @@ class Call:
     operation: Any = None
     tag: int | None = None
     source: int | None = None
+    is_awaited: bool = False
+
+
+@dataclass(eq=False)
+class _Flight:
+    """A call under way. `issued` is set once the packet network has it, or never will."""
+
+    call: Call
+    ticket: Ticket
+    work: Work
+    issued: Event = field(default_factory=Event)
+
+    @property
+    def stream(self) -> Hashable:
+        """The packet network needs collectives in order, and the messages of one pair and tag."""
+        return None if self.call.tag is None else (tuple(self.call.nodes), self.call.tag)
+
+    @cached_property
+    def spans(self) -> tuple[list[range], list[range]]:
+        """The memory that it reads, and that it writes."""
+        return extents(self.call.inputs), extents(self.call.results)
+
+    def needs(self, earlier: "_Flight") -> bool:
+        """On NCCL, a collective may be given what an unfinished one reads or writes."""
+        if self.stream or earlier.stream:
+            return False
+        (reads, writes), (read, written) = self.spans, earlier.spans
+        pairs = chain(product(reads + writes, written), product(writes, read))
+        return any(max(a.start, b.start) < min(a.stop, b.stop) for a, b in pairs)
 
 
 class Calls:
-    """Each call gets a thread, so that none waits for another unless its library must."""
+    """Each call that may outlast its caller's wait gets a thread, and so holds up no other."""
 
     def __init__(self, session: Session, channel: str, timeout_s: float) -> None:
         self._session, self._channel, self._timeout_s = session, channel, timeout_s
-        self._issued: dict[Hashable, Event] = {}
+        self._flights: list[_Flight] = []
         self._threads: list[Thread] = []
+        self._lock = Lock()  # callbacks of futures make calls too
 
     def start(self, call: Call) -> Work:
-        ticket, work = self._announce(call), Work(list(call.results), call.source)
-        self._session.guard(work.outcome)
-        # The packet network needs collectives in order, and the messages of one pair and tag.
-        stream = (tuple(call.nodes), call.tag) if call.tag is not None else None
-        self._issued = {key: event for key, event in self._issued.items() if not event.is_set()}
-        earlier, self._issued[stream] = self._issued.get(stream), Event()
+        with self._lock:
+            flight = _Flight(call, self._announce(call), Work(list(call.results), call.source))
+            earlier = [other for other in self._flights if other.stream == flight.stream]
+            self._flights.append(flight)
+        flight.work.outcome.add_done_callback(lambda _: self._land(flight))
+        self._session.guard(flight.work.outcome)
         gpu = next((t.device for t in (*call.inputs, *call.results) if t.is_cuda), None)
         produced = gpu and torch.cuda.current_stream(gpu).record_event()
-        arguments = call, ticket, work, earlier, self._issued[stream], gpu, produced
-        thread = Thread(target=self._see_through, args=arguments, name="swot-call", daemon=True)
-        self._threads = [*filter(Thread.is_alive, self._threads), thread]
-        thread.start()
-        return work
+        see_through = partial(self._see_through, flight, earlier, gpu, produced)
+        # Only the shim's own waits end when the run does, so only they may take the caller's thread.
+        if call.is_awaited and not gpu and flight.ticket.is_granted(self._timeout_s):
+            see_through()
+        else:
+            thread = Thread(target=see_through, name="swot-call", daemon=True)
+            thread.start()
+            with self._lock:
+                self._threads = [*filter(Thread.is_alive, self._threads), thread]
+        return flight.work
 
     def drain(self, timeout_s: float) -> None:
         """A thread that is inside torch when the interpreter ends would abort the process."""
@@ -83,43 +120,43 @@ class Calls:
         )
 
     def _see_through(
-        self,
-        call: Call,
-        ticket: Ticket,
-        work: Work,
-        earlier: Event | None,
-        issued: Event,
-        gpu: torch.device | None,
-        produced: Any,
+        self, flight: _Flight, earlier: list[_Flight], gpu: torch.device | None, produced: Any
     ) -> None:
+        call, work = flight.call, flight.work
         try:
-            try:
-                if gpu:
-                    torch.cuda.set_device(gpu)
-                    produced.synchronize()
-                is_granted = ticket.is_granted(self._timeout_s)
-                if earlier:
-                    earlier.wait()
-                with (
-                    torch.inference_mode(any(t.is_inference() for t in call.results)),
-                    torch.no_grad(),
-                ):
-                    native = None if is_granted else call.on_packets()
-            finally:
-                issued.set()
+            if gpu:
+                torch.cuda.set_device(gpu)
+                produced.synchronize()
+            is_granted = flight.ticket.is_granted(self._timeout_s)
+            while earlier:
+                other = earlier.pop()
+                other.issued.wait()
+                if flight.needs(other):
+                    other.work.wait()
             if is_granted:
-                self._run(call, ticket)
-            elif native is not None:
-                native.wait()
+                flight.issued.set()
+                self._run(call, flight.ticket)
+            else:
+                is_frozen = any(tensor.is_inference() for tensor in call.results)
+                with torch.inference_mode(is_frozen), torch.no_grad():
+                    native = call.on_packets()
+                flight.issued.set()
+                if native is not None:
+                    native.wait()
                 if call.name == "recv_anysource":
                     work.source = native._source_rank()
             if gpu:
                 torch.cuda.current_stream(gpu).synchronize()
-            ticket.end()
+            flight.ticket.end()
             work.outcome.set_result(None)
         except Exception as fault:
             with suppress(InvalidStateError):  # the run's own failure came first
                 work.outcome.set_exception(fault)
+
+    def _land(self, flight: _Flight) -> None:
+        flight.issued.set()
+        with self._lock:
+            self._flights.remove(flight)
 
     def _run(self, call: Call, ticket: Ticket) -> None:
         assert call.family
@@ -132,4 +169,5 @@ class Calls:
             payload.reduce = reduction(call.operation, call.inputs[0].dtype)
         ticket.run(payload)
         is_average = call.family in REDUCING and call.operation == dist.ReduceOp.AVG
-        staging.write_back(len(call.nodes) if is_average else 1, ticket.size or None)
+        size = ticket.size if call.family == "pair" else None
+        staging.write_back(len(call.nodes) if is_average else 1, size)

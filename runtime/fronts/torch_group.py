@@ -128,7 +128,10 @@ class Group(dist.ProcessGroup):
         *arguments: Any,
     ) -> Call:
         on_packets = partial(getattr(self._packets, method), *arguments)
-        return Call(method, on_packets, (), family, self._nodes, inputs, outputs)
+        is_awaited = not getattr(arguments[-1], "asyncOp", True)
+        return Call(
+            method, on_packets, (), family, self._nodes, inputs, outputs, is_awaited=is_awaited
+        )
 
     def _start(self, call: Call, results: Sequence[Tensor], **fields: Any) -> Work:
         vars(call).update(fields, results=results)

@@ -38,6 +38,18 @@ def reduction(operation: ReduceOp, dtype: torch.dtype) -> Reduce | None:
     return reduce
 
 
+def extents(tensors: Sequence[torch.Tensor]) -> list[range]:
+    """The addresses from each dense tensor's first byte to its last."""
+    found = []
+    for tensor in tensors:
+        if tensor.layout == torch.strided and tensor.numel():
+            last = sum(
+                (n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)
+            )
+            found.append(range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.itemsize))
+    return found
+
+
 class Staging:
     """A tensor that is strided or on a GPU goes through a contiguous copy in host memory."""
 

@@ -100,6 +100,8 @@ class Transport:
             if self._device:
                 link.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, self._interface.encode())
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            # Nothing else shares a circuit, and pacing, as BBR does it, costs a fifth more CPU.
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
             link.bind(self._own)
         except OSError:
             link.close()

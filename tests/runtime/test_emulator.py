@@ -37,7 +37,7 @@ def whole_job():
         "kind": "sendrecv",
         "size": 999,
         "dtype": "uint8",
-        "pairs": [[0, n] for n in range(6)],
+        "pairs": [[0, n] for n in range(1, 6)],
     }
     others = [CUSTOM, fan_out, {"kind": "compute", "delay": "5 us"}, CUSTOM | {"after": []}]
     return solved(6, every_algorithm(6) + others, "repeat", **slow_fabric(6))

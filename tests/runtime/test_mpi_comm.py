@@ -20,6 +20,11 @@ EXTRAS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def ranks_share_cores(monkeypatch):
+    monkeypatch.setenv("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")  # or MPICH's ranks spin as they wait
+
+
 def mpiexec(nodes, *program):
     return MPIEXEC, "-n", str(nodes), sys.executable, "-m", "mpi4py", *program
 

@@ -133,7 +133,7 @@ def test_a_transport_is_bound_to_its_interface():
         transport = Transport(0, 0, interface)
         assert transport.address[0] == host
         transport.close()
-    with pytest.raises(InputError, match="cannot use the interface '192.0.2.1' of switch 0"):
+    with pytest.raises(InputError, match=r"cannot use the interface '192.0.2.1' of switch 0"):
         Transport(0, 0, "192.0.2.1")
 
 

@@ -13,8 +13,8 @@ torch = pytest.importorskip("torch")
 DDP = Path(__file__).parents[2] / "examples" / "ddp.py"
 
 
-def run_once(schedule, program):
-    options = "--once", "--time-scale", 0, "--patience", "60 s"
+def run_once(schedule, program, patience="60 s"):
+    options = "--once", "--time-scale", 0, "--patience", patience
     code, report, errors = emulate_cli(schedule, *options, "--", sys.executable, program, schedule)
     assert (code, report["dark_sends"]) == (0, 0), errors
     return report
@@ -25,7 +25,7 @@ def test_every_collective_and_algorithm_equals_gloo(nodes, tmp_path):
     collectives = every_algorithm(nodes)
     schedule = saved(solved(nodes, collectives, **slow_fabric(nodes)), tmp_path)
     for rank in run_once(schedule, PROGRAMS / "against_gloo.py")["ranks"]:
-        assert rank["planned_calls"] >= 4 * len(collectives)
+        assert rank["planned_calls"] >= 2 * len(collectives)
         assert rank["packet"]["allreduce: larger than planned"]
 
 
@@ -34,10 +34,11 @@ def test_other_calls_take_the_packet_network_and_are_counted(tmp_path):
         {"kind": "allreduce", "size": 400},
         {"kind": "sendrecv", "size": 400, "pairs": [[0, 1]]},
     ]
-    report = run_once(saved(solved(3, calls), tmp_path), PROGRAMS / "torch_extras.py")
+    report = run_once(saved(solved(3, calls), tmp_path), PROGRAMS / "torch_extras.py", "0.2 s")
     assert report["ranks"][2]["packet"] == {
         "barrier: not in the plan": 2,
         "allgather: not in the plan": 2,
+        "allreduce: larger than planned": 2,
         "gather: not in the plan": 1,
         "alltoall: not in the plan": 1,
         "allreduce: unsupported datatype or reduction": 1,

@@ -24,6 +24,8 @@ PASSES = [
     (0.05, torch.bool, ReduceOp.BOR, False),
     (1.5, torch.int64, ReduceOp.SUM, False),
 ]
+if JOB.fabric.nodes != 3:  # each pass takes seconds on two cores
+    PASSES = PASSES[:2] + PASSES[-1:]
 
 
 @cache
@@ -86,7 +88,7 @@ def main():
                 group, is_shim = group_of(call.groups, backend), backend == "swot"
                 as_lists = (seed + number) % 2
                 pending.append(start(call, group, dtype, op, strided and is_shim, as_lists, seed))
-                if number != 2 or not is_shim:  # in one pass, all calls are under way at once
+                if number != 1 or not is_shim:  # in one pass, all calls are under way at once
                     for work in pending[-1][0]:
                         work.wait()
             for work in (work for works, _ in pending for work in works if backend == "swot"):

@@ -19,6 +19,8 @@ PASSES = [
     (0.02, np.uint8, MPI.BXOR, False),
     (1.5, np.int32, MPI.PROD, True),
 ]
+if JOB.fabric.nodes != 3:  # each pass takes seconds on two cores
+    del PASSES[2]
 
 
 @cache

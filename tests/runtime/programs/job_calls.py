@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+BEYOND_THE_PLAN = 8 * 20_021
+
 
 class JobCall(NamedTuple):
     kind: str
@@ -14,7 +16,10 @@ class JobCall(NamedTuple):
 
 
 def calls(job, rank, element_bytes, share):
-    """`share` scales every size. Positions are those of the sorted group, as torch has them."""
+    """`share` scales every size; above 1, they come out larger than any that is planned.
+
+    Positions are those of the sorted group, as torch has them.
+    """
     nodes = job.fabric.nodes
     for collective in job.collectives:
         groups = collective.members(nodes)
@@ -22,7 +27,7 @@ def calls(job, rank, element_bytes, share):
         position, matrix = group.index(rank), collective.matrix or [[0] * nodes] * nodes
 
         def count(size):
-            return int(size // 8 * share) * 8 // element_bytes
+            return (BEYOND_THE_PLAN if share > 1 else int(size // 8 * share) * 8) // element_bytes
 
         yield JobCall(
             collective.kind,

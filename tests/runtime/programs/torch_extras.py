@@ -32,6 +32,12 @@ def main():
     assert frozen.tolist() == [[3] * 6] * 2
     assert swot.torch.report().packet == {}
 
+    # Each is given the tensor of an unfinished call, on the plan and off it.
+    chained = torch.ones(200)
+    works = [dist.all_reduce(own, async_op=True) for own in (chained, chained[:50], chained)]
+    works[-1].wait()
+    assert chained.tolist() == [27] * 50 + [9] * 150
+
     dist.barrier()
     objects = [None] * size
     dist.all_gather_object(objects, {"rank": rank})
