@@ -9,9 +9,9 @@ from ..api.client import Client
 from ..models.files import load_wiring
 from ..runtime.control.controller import Controller
 from ..runtime.drivers.registry import open_drivers
-from ..runtime.options import add_run_options, call_lines, seconds
 from ..runtime.protocol import Address, checked_token, parse_address
 from ..runtime.sources import fetch_controller_plan
+from .run_options import add_run_options, call_lines, seconds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

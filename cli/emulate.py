@@ -13,9 +13,10 @@ from ..models.schedule import Schedule
 from ..optimizer.verifier import verify
 from ..runtime.emulator.emulate import Emulation, emulate, emulate_command
 from ..runtime.emulator.jitter import replay
-from ..runtime.options import add_run_options, call_lines, seconds
+from .run_options import add_run_options, call_lines, seconds
 
 _MOST_RUNS = 10_000
+_LONG_S = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -82,6 +83,7 @@ def run(options: argparse.Namespace) -> int:
                 time_scale=options.time_scale,
                 iterations=options.iterations,
                 timeout_s=timeout_s,
+                on_start=_warn_if_long,
             )
     if options.json:
         print(result.model_dump_json())
@@ -104,6 +106,13 @@ def _stopping_cleanly() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _warn_if_long(seconds: float) -> None:
+    if seconds > _LONG_S:
+        print(
+            f"swot: this takes about {seconds:.0f} s; --time-scale 0 only checks", file=sys.stderr
+        )
 
 
 def _check_options(options: argparse.Namespace) -> None:

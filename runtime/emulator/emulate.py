@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -69,16 +69,21 @@ def emulate(
     time_scale: float | None = None,
     iterations: int = 1,
     timeout_s: float = TIMEOUT_S,
+    on_start: Callable[[float], object] = lambda seconds: None,
 ) -> Emulation:
-    """Make the job's calls on real buffers, check every result, and time the first iteration."""
+    """Make the job's calls on real buffers, check every result, and time the first iteration.
+
+    `on_start` is told how long the run should take on the clock.
+    """
     plans = plans or emulated_plans(schedule)
     _check_memory(plans)
     scale = _time_scale(schedule, plans) if time_scale is None else time_scale
+    on_start(iterations * _clock_s(schedule, scale))
     with _fabric(schedule, scale) as fabric:
         folder = fabric.folder
         (folder / "schedule.json").write_text(schedule.model_dump_json())
         launcher = Launcher(folder, plans, timeout_s + _clock_s(schedule, scale), patience_s=None)
-        command = [sys.executable, "-m", node.__name__, str(folder), str(iterations)]
+        command = [sys.executable, "-Pm", node.__name__, str(folder), str(iterations)]
         launched = launcher.run(command, [{"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}])
         controller, measured_us = launched.controller, None
         outcomes = [

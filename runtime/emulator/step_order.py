@@ -7,6 +7,7 @@ need nothing from each other. To time the schedule itself, nodes share counts of
 import multiprocessing
 from collections.abc import Iterable, Sequence
 from threading import Condition, Thread
+from typing import Any
 
 from ...models.plans import ShimPlan, Transfer
 from ...models.schedule import Schedule
@@ -39,7 +40,7 @@ class Tally:
             bell.release()
 
     def wait(self, entries: Iterable[int], iteration: int) -> None:
-        counts = self._counts.get_obj()
+        counts: Any = self._counts.get_obj()
         with self._changed:
             for entry in entries:
                 while counts[entry] < self._totals[entry] * (iteration + 1):

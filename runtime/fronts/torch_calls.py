@@ -85,7 +85,7 @@ class Calls:
         gpu = next((t.device for t in (*call.inputs, *call.results) if t.is_cuda), None)
         produced = gpu and torch.cuda.current_stream(gpu).record_event()
         see_through = partial(self._see_through, flight, earlier, gpu, produced)
-        # Only the shim's own waits end when the run does, so only they may take the caller's thread.
+        # Gloo's waits do not end when the run does, so they never take the caller's thread.
         if call.is_awaited and not gpu and flight.ticket.is_granted(self._timeout_s):
             see_through()
         else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from ...models.collective import ELEMENT_BYTES
+from ...models.errors import InputError
 from ...models.plans import Call, Operation, ShimPlan, Transfer
 from ..protocol import Family, Place, Shape, SlotPart
 
@@ -39,6 +40,7 @@ def programs(plan: ShimPlan, *, whole_calls: bool) -> Iterator[Program]:
     for call in plan.calls:
         if not call.group or (call.kind == "custom" and not whole_calls):
             continue
+        _check(call, plan.rank)
         if call.kind == "sendrecv" and not whole_calls:
             yield from _direct_pairs(call, plan.rank)
         else:
@@ -64,6 +66,20 @@ def shape_of(call: Call) -> Shape:
         element_bytes=ELEMENT_BYTES[call.dtype],
         sizes=tuple(sizes),
     )
+
+
+def _check(call: Call, rank: int) -> None:
+    """A plan file may have been edited, and its digest speaks only of the schedule."""
+    field = f"plan: calls[{call.collective}]"
+    if rank not in call.group or call.root >= len(call.group) or call.kind == "compute":
+        raise InputError(f"{field}: its `group` does not go with its rank, `root` and `kind`")
+    sizes = {name: sum(own) for name, own in call.blocks.items()} | {"scratch": call.scratch_bytes}
+    for index, own in enumerate(call.operations):
+        if max(own.after, default=-1) >= index:
+            raise InputError(f"{field}.operations[{index}].after: names no earlier operation")
+        ranges = own.ranges if isinstance(own, Transfer) else own.ranges + own.sources
+        if any(offset + length > sizes.get(name, 0) for name, offset, length in ranges):
+            raise InputError(f"{field}.operations[{index}]: reaches beyond its buffer")
 
 
 def _direct_pairs(call: Call, rank: int) -> Iterator[Program]:

@@ -18,6 +18,7 @@ from swot.runtime.emulator.emulate import emulated_plans
 from swot.runtime.emulator.fabric import EmulatedFabric
 from swot.runtime.errors import RunError
 from swot.runtime.protocol import Abort, encode
+from swot.runtime.shim.program import programs
 from swot.runtime.shim.shim import Shim
 from swot.runtime.shim.transport import Transport
 
@@ -126,6 +127,13 @@ def test_the_switch_is_left_on_its_first_circuit(tmp_path):
     cluster.run(lambda shim: None)
     assert first
     assert cluster.fabric.switches[0].cross_connects() == first
+
+
+def test_a_damaged_plan_is_refused_before_it_joins(schedule):
+    plan = emulated_plans(schedule).shims[0]
+    damaged = plan.calls[0].model_copy(update={"scratch_bytes": 8})
+    with pytest.raises(InputError, match=r"calls\[0\].operations\[1\]: reaches beyond its buffer"):
+        list(programs(plan.model_copy(update={"calls": (damaged,)}), whole_calls=False))
 
 
 def test_a_transport_is_bound_to_its_interface():

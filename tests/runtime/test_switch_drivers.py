@@ -9,14 +9,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
-from runtime_support import solved
+from runtime_support import Cluster, allreduce, solved
 
 import swot
 from swot.models.errors import InputError
 from swot.models.wiring import Cable, Wiring
 from swot.runtime.control.switching import Switching
 from swot.runtime.drivers.exports import polatis_scpi, sonic_tables
+from swot.runtime.drivers.polatis import PolatisDriver
 from swot.runtime.drivers.registry import open_drivers
+from swot.runtime.emulator.fabric import EmulatedFabric
 from swot.runtime.errors import SwitchError
 
 PASSWORD = "do-not-log-this"
@@ -36,8 +38,11 @@ class Polatis(BaseHTTPRequestHandler):
             and all(type(port) is int and 0 < port < 2**16 for p in pairs for port in p.values())
             and len({pair["ingress"] for pair in pairs}) == len(pairs)
         )
-        if self._admit() and self._answer(self.server.status if valid else 400) == 204:
-            self.server.pairs = pairs[: self.server.keeps]
+        if self._admit():
+            if (status := self.server.status if valid else 400) == 204:
+                self.server.pairs = pairs[: self.server.keeps]
+                self.server.on_change({pair["ingress"]: pair["egress"] for pair in pairs})
+            self._answer(status)
 
     def do_GET(self):
         if self._admit():
@@ -66,6 +71,7 @@ def polatis(monkeypatch):
     monkeypatch.setenv("SWOT_POLATIS_PASSWORD", PASSWORD)
     with ThreadingHTTPServer(("127.0.0.1", 0), Polatis) as server:
         server.pairs, server.status, server.keeps = [], 204, None
+        server.on_change = lambda pairs: None
         server.address = f"polatis:http://127.0.0.1:{server.server_port}"
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -104,6 +110,18 @@ def test_polatis_gets_the_first_circuit_in_its_own_port_numbers(polatis, caplog)
     assert "PUT" in caplog.text
     assert PASSWORD not in caplog.text
     assert base64.b64encode(f"admin:{PASSWORD}".encode()).decode() not in caplog.text
+
+
+def test_a_run_goes_through_restconf_to_an_emulated_switch(polatis, tmp_path):
+    def driver(folder, index, switch):
+        polatis.on_change = EmulatedFabric(folder, as_driver=True).switches[index].connect
+        return PolatisDriver(polatis.address.removeprefix("polatis:"), index, switch)
+
+    call = {"kind": "allreduce", "size": 800, "dtype": "int64", "algorithm": "halving_doubling"}
+    cluster = Cluster(solved(4, [call], switches=1), tmp_path, driver=driver)
+    granted = cluster.run(lambda shim: [allreduce(shim, (0, 1, 2, 3), 100) for _ in range(2)])
+    assert granted == [[True, True]] * 4
+    assert cluster.served.result().settings_made == 5
 
 
 def test_a_refusal_names_the_switch(polatis):

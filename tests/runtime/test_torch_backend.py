@@ -29,6 +29,12 @@ def test_every_collective_and_algorithm_equals_gloo(nodes, tmp_path):
         assert rank["packet"]["allreduce: larger than planned"]
 
 
+def test_the_shim_loads_no_solver_or_server():
+    heavy = "{'ortools', 'pulp', 'fastapi', 'dbos'}"
+    program = f"import sys, swot.torch; sys.exit(bool({heavy} & sys.modules.keys()))"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_other_calls_take_the_packet_network_and_are_counted(tmp_path):
     calls = [
         {"kind": "allreduce", "size": 400},

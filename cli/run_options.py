@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from ..models.errors import InputError
 from ..models.quantities import parse_time
 from ..models.storage import naming
-from .control.controller import PATIENCE_S, TIMEOUT_S
-from .protocol import Report
+from ..runtime.control.controller import PATIENCE_S, TIMEOUT_S
+from ..runtime.protocol import Report
 
 
 def add_run_options(parser: ArgumentParser) -> None:
