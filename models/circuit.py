@@ -33,7 +33,7 @@ class Circuit(Input):
         return {key: value for key, value in handler(self).items() if value is not None}
 
     @classmethod
-    def of(cls, peers: Ints) -> Self:
+    def of(cls, peers: Ints) -> "Circuit":
         return cls.model_construct(peers=tuple(None if p == IDLE else p for p in peers.tolist()))
 
     def peer_array(self, nodes: int) -> Ints:

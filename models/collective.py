@@ -38,7 +38,7 @@ ALGORITHMS: dict[Kind, tuple[str, ...]] = {
 _ALGORITHM_NAMES = ["auto", *dict.fromkeys(name for names in ALGORITHMS.values() for name in names)]
 
 # The fields that only some kinds take, and those kinds.
-_KINDS_WITH = {
+_KINDS_WITH: dict[str, set[Kind]] = {
     "size": set(ALGORITHMS) - {"alltoallv"},
     "matrix": {"alltoallv"},
     "matrices": {"alltoallv"},

@@ -5,9 +5,14 @@ import numpy as np
 from ..models.base import Ints
 
 
+def starts(lengths: Ints) -> Ints:
+    """Where each run begins, if they are laid end to end."""
+    return np.asarray(np.cumsum(lengths) - lengths)
+
+
 def ramps(counts: Ints) -> Ints:
     """0..count-1 for each count, joined: [2, 3] gives [0, 1, 0, 1, 2]."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.arange(int(counts.sum())) - np.repeat(starts(counts), counts)
 
 
 def sums_by(keys: Ints, values: Ints, length: int) -> Ints:
@@ -29,3 +34,9 @@ def inverted(peers: Ints) -> Ints:
     senders = np.full((*peers.shape[:-1], peers.shape[-1] + 1), -1, peers.dtype)
     np.put_along_axis(senders, peers, np.arange(peers.shape[-1], dtype=peers.dtype), axis=-1)
     return senders[..., :-1]
+
+
+def distinct(values: Ints) -> Ints:
+    """In order. On large arrays of indices, sorting is many times quicker than `np.unique`."""
+    ordered = np.sort(values, axis=None)
+    return ordered.compress(np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)])

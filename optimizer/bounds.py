@@ -24,12 +24,14 @@ class Bounds:
         self.has_servers = self.links[-1].local
         self.server = self.links[-1].part if self.has_servers else np.arange(self.nodes)
         self.latency_us = min(link.latency_us for link in self.links)
-        self.node_rate = sum(link.bytes_per_us * (link.part >= 0) for link in self.links)
+        self.node_rate: Floats = np.sum(
+            [k.bytes_per_us * (k.part >= 0) for k in self.links], axis=0
+        )
         outward = sum(
             (link.bytes_per_us * (link.part >= 0) for link in self.optical), np.zeros(self.nodes)
         )
         self.server_rate = np.maximum(np.bincount(self.server, outward), 1e-30)
-        self.ports = int(sum(link.part >= 0 for link in self.links).max())
+        self.ports = int(np.sum([link.part >= 0 for link in self.links], axis=0).max())
         self.dark_us = min(
             link.dark_us for link in self.links if link.local or link in self.optical
         )
@@ -48,6 +50,8 @@ class Bounds:
             times.append(self._gossip_us(collective, teams))
         if not teams[0].task.listed:
             times += [self._spread_us(collective, team) for team in teams]
+        if collective.kind in ("allgather", "reduce_scatter"):
+            times += [self._two_pieces_us(team) for team in teams]
         if collective.kind == "alltoall" and not self.has_servers:
             times.append(self._relay_us(teams))
         return Bound(float(max(times)), at_servers)
@@ -82,6 +86,22 @@ class Bounds:
             if reached >= task.positions:
                 break
         return best
+
+    def _two_pieces_us(self, team: Team) -> float:
+        """A port that brings more than one block pays its latency twice, or waits as long."""
+        task, node = team.task, team.nodes.flat[self.node_rate[team.nodes].argmin()]
+        block, larger = divmod(task.elements, task.positions)
+        rates = sorted(link.bytes_per_us for link in self.links if link.part[node] >= 0)
+        # The slowest ports may do best with the one block that they can bring at once.
+        lefts = [
+            (task.positions - 1) * block - n * (block + (larger > 0)) for n in range(len(rates) + 1)
+        ]
+        if lefts[-1] <= 0:
+            return 0.0
+        sending_us = min(
+            left * task.element_bytes / sum(rates[n:]) for n, left in enumerate(lefts[:-1])
+        )
+        return 2 * self.latency_us + sending_us
 
     def _relay_us(self, teams: list[Team]) -> float:
         """Each change lets a node meet one more peer; blocks for all others take several hops."""

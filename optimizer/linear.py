@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from threading import Thread
 from typing import NamedTuple
 
+import numpy as np
 from ortools.linear_solver.python import model_builder_helper as ortools
 
 from ..models.base import Floats
@@ -62,4 +63,4 @@ class Program:
                 solver.interrupt_solve()
         if not solver.has_solution():
             return Solution(None, 0.0)
-        return Solution(solver.variable_values(), solver.best_objective_bound())
+        return Solution(np.asarray(solver.variable_values()), solver.best_objective_bound())

@@ -79,16 +79,16 @@ def lower(network: Network, parts: list[Part], element: int) -> Fragment:
     circuits: dict[object, list[tuple[int, tuple[int, ...]]]] = {}
     waits_of: dict[object, Waits] = {}
     is_forced = len(parts) == 1
-    for place in sorted(merged, key=lambda place: place[0]):
-        own = [(parts[n], parts[n].design.hops[index]) for n, index in merged[place]]
+    for _, members in sorted(merged.items(), key=lambda item: item[0][0]):
+        own = [(parts[n], parts[n].design.hops[index]) for n, index in members]
         key = tuple([(id(part), id(hop.peers), id(hop.slot)) for part, hop in own])
         if key not in circuits:
             circuits[key] = list(_circuits(network, own))
-        after = tuple([(n, parts[n].design.after[index]) for n, index in merged[place]])
+        after = tuple([(n, parts[n].design.after[index]) for n, index in members])
         if after not in waits_of:
             before = {step for n, hops in after for hop in hops for step in steps_of[n][hop]}
             waits_of[after] = _waits(sorted(before))
-        size = element * max(parts[n].design.elements[index] for n, index in merged[place])
+        size = element * max(parts[n].design.elements[index] for n, index in members)
         first = len(steps)
         for circuit, links in circuits[key]:
             steps.append(Step(circuit, size, element, waits_of[after]))
@@ -96,7 +96,7 @@ def lower(network: Network, parts: list[Part], element: int) -> Fragment:
                 rates = [network.links[link].bytes_per_us for link in links]
                 drafted += cut(len(steps) - 1, steps[-1], links, rates)
         is_forced &= len(steps) == first + 1
-        for n, index in merged[place]:
+        for n, index in members:
             steps_of[n][index] = tuple(range(first, len(steps)))
     is_drafted = len({piece.step for piece in drafted}) == len(steps)
     name = " / ".join(dict.fromkeys(part.design.name for part in parts))
@@ -187,7 +187,8 @@ def _why_not(network: Network, circuit: int) -> str:
     for switch in np.flatnonzero(joined.all(axis=1))[:1]:
         node = next(n for n in senders if peers[peers[n]] not in (n, IDLE))
         return (
-            f"switch {switch} is duplex, so node {node} sending to {peers[node]} ties {peers[node]} "
-            f"to {node}, yet it sends to {peers[peers[node]]}; pair the nodes off, or split the step"
+            f"switch {switch} is duplex, so node {node} sending to {peers[node]} ties "
+            f"{peers[node]} to {node}, and it cannot send to {peers[peers[node]]}; "
+            "pair the nodes off, or split the step"
         )
     return "no one switch is attached to all of its nodes; split it into a step for each switch"

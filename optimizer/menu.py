@@ -230,7 +230,10 @@ class Menu:
             hint = (
                 "raise it" if self.is_free else "raise it, or let `algorithm: auto` work in chunks"
             )
-            return f"algorithm: needs {self.least_scratch:.0f} bytes of scratch memory, more than `max_scratch`; {hint}"
+            return (
+                f"algorithm: needs {self.least_scratch:.0f} bytes of scratch memory, "
+                f"more than `max_scratch`; {hint}"
+            )
         return (
             "groups: no algorithm was found for this wiring; attach the group's nodes to a common "
             "switch, or lay the switches out as `rails` and `leaves`"

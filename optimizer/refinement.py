@@ -1,4 +1,4 @@
-"""Under a time limit: wider searches and the exact model, for as long as they can bring anything."""
+"""Under a time limit: wider searches and the exact model, while they can bring anything."""
 
 import time
 from collections.abc import Iterator
@@ -38,8 +38,9 @@ def refinements(first: Attempt, deadline: float, first_took_s: float) -> Iterato
             yield (best := wider)
 
     graph = best.outcome.table.graph
-    is_exact = graph.delays_us is not None and is_small_enough(graph)
-    search_until = deadline - 0.9 * (deadline - time.monotonic()) * is_exact
+    is_exact = is_small_enough(graph)
+    share = is_exact * (0.6 if graph.delays_us is None else 0.9)  # of the time, for the model
+    search_until = deadline - share * (deadline - time.monotonic())
     seed = fruitless = 0
     while len(best.outcome.table.pieces) <= LARGEST_SPLIT and fruitless < (
         1 if is_exact else _FRUITLESS_SEARCHES

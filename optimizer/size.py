@@ -55,7 +55,7 @@ def check_size(job: Job) -> None:
 
 def too_large(steps: int, pieces: int) -> InputError:
     return InputError(
-        f"collectives: the job expands to at least {steps} steps in {pieces} pieces, which is too many "
-        f"(the limits are {limits.STEPS} and {limits.PIECES}); use `algorithm: auto`, "
+        f"collectives: the job expands to at least {steps} steps in {pieces} pieces, which is "
+        f"too many (the limits are {limits.STEPS} and {limits.PIECES}); use `algorithm: auto`, "
         "or schedule fewer collectives with `start: repeat`"
     )

@@ -122,7 +122,7 @@ def _labels(columns: Ints) -> Ints:
 def _require_paths(task: Task, nodes: Ints) -> None:
     if any(slot.is_whole for slot in task.slots):
         return
-    island, before = np.arange(task.positions), None
+    island, before = np.arange(task.positions), np.empty(0, int)
     while not np.array_equal(island, before):
         before = island.copy()
         for slot in task.slots:

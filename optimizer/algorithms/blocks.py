@@ -10,6 +10,7 @@ from ...models.base import Ints
 from ...models.flows import NO_HOP, Routes, Sums, Trees
 from ...models.symmetry import Symmetry
 from ...models.table import Table
+from ..arrays import distinct
 from .design import Hop
 
 
@@ -17,7 +18,7 @@ def _busiest(hop: Ints, position: Ints, elements: Ints, hops: list[Hop]) -> Ints
     positions = len(hops[0].peers)
     ports = hop.astype(np.int64) * positions + position
     loads = np.bincount(ports, elements, len(hops) * positions)
-    return loads.reshape(len(hops), positions).max(axis=1).astype(np.int64)
+    return np.asarray(loads.reshape(len(hops), positions).max(axis=1), np.int64)
 
 
 def _counts(table: Ints, hops: int) -> Ints:
@@ -153,7 +154,7 @@ class RouteBlocks:
     def needs(self) -> Iterable[tuple[int, int]]:
         onward, count = self.paths[:, 1:] != NO_HOP, int(self.paths.max()) + 1
         pairs = self.paths[:, :-1][onward].astype(np.int64) * count + self.paths[:, 1:][onward]
-        return [divmod(pair, count) for pair in np.unique(pairs).tolist()]
+        return [divmod(pair, count) for pair in distinct(pairs).tolist()]
 
     def flow(self) -> Routes:
         parcels = np.column_stack([self.source, self.destination, self.elements])

@@ -40,7 +40,7 @@ def topology_of(design: Design, switches_only: bool = False) -> Topology | None:
 
 
 def layers(topology: Topology) -> Ints | None:
-    """[distance, position]: how many others a position reaches in 1, 2, ... hops; None if not all."""
+    """[distance, position]: how many a position reaches in 1, 2, ... hops; None if not all."""
     peers = np.array([peers for _, peers in topology.circuits])
     positions = peers.shape[1]
     reached = np.packbits(
@@ -64,7 +64,9 @@ def estimate_us(task: Task, reach: Ints) -> float:
         blocks = float(reach.mean(axis=1) @ np.arange(1, len(reach) + 1))
     else:
         blocks = float(reach.max(axis=1).sum())
-    return task.passes * (len(reach) * task.latency_us + blocks * task.block / task.rates.sum())
+    return task.passes * (
+        len(reach) * task.latency_us + blocks * task.block / float(task.rates.sum())
+    )
 
 
 def on_topology(name: str, task: Task, topology: Topology) -> Design | None:

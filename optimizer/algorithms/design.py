@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -70,8 +71,8 @@ def design(name: str, hops: list[Hop], blocks: Blocks, in_turn: bool = False) ->
     needs = None if in_turn else blocks.needs()
     if needs is not None:
         earlier: list[list[int]] = [[] for _ in hops]
-        for before, hop in needs:
-            earlier[hop].append(before)
+        for before, later in needs:
+            earlier[later].append(before)
         return Design(name, hops, elements, list(map(tuple, earlier)), blocks)
     after: list[tuple[int, ...]] = []
     first = 0
@@ -123,7 +124,7 @@ def in_chunks(whole: Design, chunks: int, overlapped: bool) -> Design | None:
 def _phases(hops: list[Hop]) -> list[int]:
     """Counts how often the design has moved between servers' links and switches."""
     phases = [0]
-    for before, hop in zip(hops, hops[1:], strict=False):
+    for before, hop in pairwise(hops):
         moved = bool(before.slot and hop.slot and before.slot.local != hop.slot.local)
         phases.append(phases[-1] + (moved and hop.round != before.round))
     return phases

@@ -43,7 +43,7 @@ def flood(name: str, task: Task, symmetry: Symmetry | None, rounds: list[Round])
         numbers = first + np.arange(len(listed))
         if backwards:
             listed, numbers = (
-                [(len(used) - 1 - n, *rest) for n, *rest in listed[::-1]],
+                [(len(used) - 1 - n, slot, peers) for n, slot, peers in listed[::-1]],
                 numbers[::-1],
             )
         hops += [Hop(peers, first_round + n, slot) for n, slot, peers in listed]

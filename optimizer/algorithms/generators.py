@@ -38,7 +38,7 @@ class Found(NamedTuple):
 
 
 def search(aim: Aim, groups: list[Symmetry], expected_rounds: int) -> Found | None:
-    """Draw sets at random in each group, then climb in the best by changing one element at a time."""
+    """Draw sets at random in each group, then climb by changing one element at a time."""
     chance = np.random.default_rng(round(aim.effort))
     climbers = [_Climber(aim, group, chance) for group in groups]
     climbers = [climber for climber in climbers if all(map(len, climber.pools))]

@@ -12,7 +12,7 @@ import numpy as np
 from ...models.base import Floats, Ints
 from ...models.flows import NO_HOP
 from ...models.symmetry import Symmetry
-from ..arrays import inverted
+from ..arrays import distinct, inverted
 from .blocks import RouteBlocks
 from .design import Design, Hop, design
 from .flooding import Round
@@ -22,7 +22,8 @@ _TOLL = 0.5  # on every hop, against detours that gain nothing
 _DEAREST = 120.0  # keeps exp(-price) of a whole path within floating point
 _SHARPEST = 12.0  # the mean price of a port at which sharpening stops
 _WORK = 1e8  # cells of all passes
-STEP, MOM = 0.6, 0.7
+_STEP, _MOMENTUM = 0.6, 0.7
+_GRAINS = 400  # to a port and round, where latency does not hide their rounding
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Router:
     def settle(self, effort: float = 1.0) -> float:
         """Find prices. Returns the time of the rounds' bytes: infinite if some have no way."""
         cells = self.peers.size * len(self.targets)
-        passes = int(np.clip(effort * _WORK / cells, 6, 80 * effort))
+        passes = int(np.clip(effort * _WORK / cells, 4, 80 * effort))
         speeds = self.open * self.rates
         speeds /= speeds.max()
         growth, budget = 60 ** (1.5 / passes), 0.2 * speeds.sum(axis=(1, 2)).max()
@@ -80,7 +81,9 @@ class Router:
                 self.total_load = float(spread.loads.sum())
             hops = max(1.0, spread.loads.sum() / self.mass.sum())
             excess = np.log(np.maximum(times / np.maximum(longest, 1e-30), 0.03))
-            moved = _project(prices + STEP * excess / hops**0.5 + MOM * drift, speeds, budget)
+            moved = _project(
+                prices + _STEP * excess / hops**0.5 + _MOMENTUM * drift, speeds, budget
+            )
             drift, prices = moved - prices, moved
             if (
                 prices.max() * hops < 2 * _DEAREST
@@ -123,7 +126,7 @@ class Router:
         assert spread is not None
         latency_us = len(self.rounds) * self.task.latency_us
         fineness = min(
-            GRAIN * self.sending_us / (self.sending_us + latency_us), 3e6 / self.open.sum()
+            _GRAINS * self.sending_us / (self.sending_us + latency_us), 3e6 / self.open.sum()
         )
         grain = max(1.0, spread.loads.sum() / self.open.sum() / max(fineness, 10))
         pair, elements = np.arange(len(self.column)), self.demand.elements.astype(np.int64)
@@ -175,13 +178,10 @@ class Router:
             edges[:, port] = mass - np.floor(mass * (left / grains)).astype(np.int64)
         edges = (edges + (np.cumsum(mass) - mass)[:, None]).ravel()
         ends = np.cumsum(elements[order])
-        cuts = np.union1d(ends, edges[edges > 0])
-        port = np.searchsorted(edges, cuts) % len(odds)
-        port[port == len(odds) - 1] = -1
-        return order[np.searchsorted(ends, cuts)], np.diff(cuts, prepend=0), port
-
-
-GRAIN = 400
+        cuts = distinct(np.concatenate([ends, edges[edges > 0]]))
+        ports = np.searchsorted(edges, cuts) % len(odds)
+        ports[ports == len(odds) - 1] = -1
+        return order[np.searchsorted(ends, cuts)], np.diff(cuts, prepend=0), ports
 
 
 def _project(prices: Floats, speeds: Floats, budget: float) -> Floats:
@@ -192,4 +192,4 @@ def _project(prices: Floats, speeds: Floats, budget: float) -> Floats:
     rows = np.arange(len(flat))[:, None]
     ranked, worth = flat[rows, order], worth[rows, order]
     shifts = (np.cumsum(ranked * worth, axis=1) - budget) / np.cumsum(worth, axis=1)
-    return np.maximum(flat - shifts.max(axis=1, keepdims=True), 0).reshape(prices.shape)
+    return np.reshape(np.maximum(flat - shifts.max(axis=1, keepdims=True), 0), prices.shape)

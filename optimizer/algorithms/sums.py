@@ -12,7 +12,7 @@ from .design import Hop, even_lanes
 
 
 class Level(NamedTuple):
-    """One round. Position `p` would add up sum `label[p]`, of the earlier sums with that `parent`."""
+    """One round. Position `p` would add up sum `label[p]`, from those with that `parent`."""
 
     hops: list[Hop]
     label: Ints

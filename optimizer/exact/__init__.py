@@ -1,4 +1,4 @@
-"""The exact model of a chain: it improves a schedule, and proves how good it is."""
+"""The exact models: they improve a schedule, and prove how good it is."""
 
 from .backends import solve_exactly, write_model
 

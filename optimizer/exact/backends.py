@@ -17,6 +17,8 @@ from ..scheduling.splitting import best_split
 from ..scheduling.timetable import Timetable, timetable
 from ..size import check_size
 from .chain import ChainModel
+from .splits import SplitModel
+from .wide import WideModel
 
 _LARGEST = 4_096  # steps × links; past it a solver cannot even finish the first relaxation
 _SCIP_SETTINGS = "misc/catchctrlc = FALSE"
@@ -38,14 +40,21 @@ def is_small_enough(graph: StepGraph) -> bool:
     waiting = 1 + min(circuits, len(graph.steps) - circuits) // 8
     is_partial = not all(graph.network.is_full[step.circuit] for step in graph.steps)
     cells = len(graph.steps) * len(graph.network.links)
-    return cells * waiting <= _LARGEST and not (is_partial and len(graph.steps) > 64)
+    if graph.delays_us is None or is_partial:  # these have rows for each two steps
+        waiting = 1 + len(graph.steps) // 2
+    return 0 < cells * waiting <= _LARGEST
+
+
+def _model(table: Timetable, bound_us: float) -> SplitModel:
+    model = WideModel if table.graph.delays_us is None else ChainModel
+    return model(table.graph, bound_us, table.time_us)
 
 
 def solve_exactly(
     table: Timetable, bound_us: float, options: SolverOptions, deadline: float
 ) -> Proof:
-    """Improve on a chain's timetable until the deadline, on the clock of `time.monotonic`."""
-    model = ChainModel(table.graph, bound_us, table.time_us)
+    """Improve on a timetable until the deadline, on the clock of `time.monotonic`."""
+    model = _model(table, bound_us)
     hint, gap = model.hint(table), options.gap / 2  # whole elements take up some of the gap
     if (seconds := deadline - time.monotonic()) <= 0:
         return Proof(None, 0.0)
@@ -59,24 +68,24 @@ def solve_exactly(
         return Proof(None, 0.0)
     found = best_split(timetable(table.graph, model.pieces(solution.values)))
     # A solver's tolerances let its bound pass the truth by a hair.
-    return Proof(found, min(solution.bound * (1 - 1e-9), found.time_us, table.time_us))
+    return Proof(
+        found, model.proves * min(solution.bound * (1 - 1e-9), found.time_us, table.time_us)
+    )
 
 
 def write_model(job: Job, path: Path | str) -> None:
-    """Write the model of the job's chain of steps as an LP or an MPS file, by the path's suffix."""
+    """Write the model of the job's step graph as an LP or an MPS file, by the path's suffix."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".lp", ".mps"):
         raise InputError(f"{path}: a model is written as .lp or .mps")
     check_size(job)
-    graph = attempt(job, job.max_scratch).outcome.table.graph
-    if graph.delays_us is None or not graph.steps:
+    table = attempt(job, job.max_scratch).outcome.table
+    if not is_small_enough(table.graph):
         raise InputError(
-            "collectives: the exact model is of a chain of steps, and this job's steps are none; "
-            "name a textbook `algorithm` for each collective, and run them one after the other"
+            f"collectives: there is no exact model of {len(table.graph.steps)} steps on "
+            f"{len(table.graph.network.links)} switches; try a smaller job or a named `algorithm`"
         )
-    if not is_small_enough(graph):
-        raise InputError(f"collectives: {len(graph.steps)} steps are too many for the exact model")
-    problem, _ = _as_pulp(ChainModel(graph, 0.0, math.inf).program)
+    problem, _ = _as_pulp(_model(table, 0.0).program)
     (problem.writeLP if suffix == ".lp" else problem.writeMPS)(str(path))
 
 

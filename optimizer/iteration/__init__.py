@@ -12,7 +12,8 @@ from ..scheduling.timetable import timetable
 from .sequence import Choice, Sequencer
 from .variants import Variants
 
-_MOST_STEPS_AT_ONCE = 2_000  # scheduled as one graph
+# Steps × links scheduled as one graph. Designed algorithms bring a good schedule, and gain little.
+_MOST_AT_ONCE, _MOST_DESIGNED_AT_ONCE = 40_000, 1_200
 _MOST_PIECES_TIMED = 300_000
 
 
@@ -35,7 +36,7 @@ def outcomes(setup: Setup, menus: list[Menu]) -> Iterator[Outcome]:
     target_us = graph_bound_us(best.table.graph) / (1 - job.solver.gap)
     if best.time_us > target_us:
         yield Outcome(best.fragments, polish(split_if_small(best.table), target_us))
-    for fragments in _unpinned(menus, best.fragments):
+    for fragments in _unpinned(menus, best.fragments, len(setup.network.links) / setup.effort):
         graph = joined(job, setup.network, fragments)
         if (bound_us := graph_bound_us(graph)) < best.time_us * (1 - job.solver.gap):
             target_us = bound_us / (1 - job.solver.gap)
@@ -56,13 +57,16 @@ def _outcome(setup: Setup, choices: list[Choice]) -> Outcome:
     return Outcome(fragments, timetable(joined(setup.job, setup.network, fragments), pieces))
 
 
-def _unpinned(menus: list[Menu], chosen: list[Fragment]) -> Iterator[list[Fragment]]:
+def _unpinned(menus: list[Menu], chosen: list[Fragment], cost: float) -> Iterator[list[Fragment]]:
     """Step graphs small enough for the scheduler to take whole: the chosen, and textbook ones."""
     picks = [chosen]
+    is_designed = len(menus) > 1 and any(menu.is_free for menu in menus)
+    most = _MOST_DESIGNED_AT_ONCE if is_designed else _MOST_AT_ONCE
     if all(menu.textbooks for menu in menus):
         picks += [
-            [menu.textbooks[min(n, len(menu.textbooks) - 1)] for menu in menus] for n in (0, 1)
+            [menu.textbooks[min(n, len(menu.textbooks) - 1)] for menu in menus]
+            for n in range(max(len(menu.textbooks) for menu in menus))
         ]
     for pick in dict.fromkeys(map(tuple, picks)):
-        if 0 < sum(len(fragment.steps) for fragment in pick) <= _MOST_STEPS_AT_ONCE:
+        if 0 < sum(len(fragment.steps) for fragment in pick) * cost <= most:
             yield list(pick)

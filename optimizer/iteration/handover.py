@@ -74,7 +74,7 @@ class Handovers:
     def _fit(
         self, use: Use, link: int, own: LinkState, ready_us: float
     ) -> tuple[float, int, float, int]:
-        """How late the link makes the option, how well it suits, how recent it is, and its setting."""
+        """How late the link makes the option, how ill it suits, its last use, and its setting."""
         network = self.network
         if own.held == UNSET:
             return 0.0, 2, 0.0, use.first
@@ -94,7 +94,7 @@ class Handovers:
         return max(0.0, lit_us - ready_us - use.start_us), suits, own.free_us, grown
 
     def _move(self, state: int, ready_us: float, option: Option, is_early: bool) -> Handover:
-        """`ready_us` is relative to the state. `is_early`: too soon after the start to hide a change."""
+        """`ready_us` is relative to the state. `is_early`: too soon in the job to hide a change."""
         before, uses = self.states[state], self._uses(option)
         fits = sorted(
             (self._fit(use, link, before[link], ready_us), number, link)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...models.base import Ints
-from ..arrays import ramps
+from ..arrays import distinct, ramps
 
 
 def waits(reads: list[Ints], writes: list[Ints]) -> list[list[int]]:
@@ -31,6 +31,6 @@ def waits(reads: list[Ints], writes: list[Ints]) -> list[list[int]]:
     precedes = (stretch[next_write] == stretch[:-1]) & ~is_write
     later = np.concatenate([operation[follows], operation[next_write[precedes]]])
     earlier = np.concatenate([operation[last_write[follows]], operation[precedes]])
-    for pair in np.unique((later * count + earlier)[later != earlier]).tolist():
+    for pair in distinct((later * count + earlier)[later != earlier]).tolist():
         after[pair // count].append(pair % count)
     return after

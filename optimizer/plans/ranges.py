@@ -6,6 +6,7 @@ import numpy as np
 
 from ...models.base import Ints
 from ...models.plans import Buffer, Range
+from ..arrays import starts
 
 BUFFERS: tuple[Buffer, ...] = get_args(Buffer)
 DATA, INPUT, OUTPUT, SCRATCH = range(4)
@@ -16,10 +17,6 @@ def rows(buffer: Ints | int, offset: Ints | int, length: Ints | int) -> Ints:
     table = np.empty((max(np.size(offset), np.size(length)), 3), np.int64)
     table[:, 0], table[:, 1], table[:, 2] = buffer, offset, length
     return table
-
-
-def starts(lengths: Ints) -> Ints:
-    return np.cumsum(lengths) - lengths
 
 
 def merged(ranges: Ints) -> Ints:
@@ -37,7 +34,7 @@ def cut(ranges: Ints, first: int, count: int) -> Ints:
     """Elements `first` to `first + count` of the run, as far as it has them."""
     begins = starts(ranges[:, 2])
     low, high = np.maximum(begins, first), np.minimum(begins + ranges[:, 2], first + count)
-    return rows(ranges[:, 0], ranges[:, 1] + low - begins, high - low)[high > low]
+    return rows(ranges[:, 0], ranges[:, 1] + low - begins, high - low).compress(high > low, axis=0)
 
 
 def in_bytes(ranges: Ints, element_bytes: int) -> tuple[Range, ...]:

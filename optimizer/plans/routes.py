@@ -7,11 +7,11 @@ import numpy as np
 from ...models.base import Ints
 from ...models.collective import Collective
 from ...models.flows import NO_HOP, Routes
-from ..arrays import indices_by
+from ..arrays import indices_by, starts
 from ..verifier.reading import Hops
 from ..verifier.routes import walk
 from .program import Program, Programmer, Regions, block_lengths
-from .ranges import INPUT, OUTPUT, SCRATCH, merged, rows, starts
+from .ranges import INPUT, OUTPUT, SCRATCH, merged, rows
 
 
 def exchanged(collective: Collective, group: int, size: int, position: int) -> tuple[Ints, Ints]:

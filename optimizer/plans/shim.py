@@ -12,13 +12,13 @@ from ...models.job import predecessors
 from ...models.plans import Buffer, Call, ShimPlan
 from ...models.schedule import Schedule
 from ...models.wiring import Wiring
-from ..arrays import inverted
+from ..arrays import inverted, starts
 from ..verifier.reading import Reading
 from ..verifier.trees import block_count
 from .flows import programmer_for
 from .hazards import waits
 from .program import Programmer, Work, block_lengths
-from .ranges import INPUT, NOTHING, OUTPUT, cut, in_bytes, rows, starts
+from .ranges import INPUT, NOTHING, OUTPUT, cut, in_bytes, rows
 from .routes import exchanged
 
 

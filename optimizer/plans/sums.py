@@ -4,11 +4,11 @@ import numpy as np
 
 from ...models.base import Ints
 from ...models.flows import NO_HOP, Sums
-from ..arrays import indices_by, sums_by
+from ..arrays import indices_by, starts, sums_by
 from ..verifier.reading import Hops
 from ..verifier.sums import trace
 from .program import Program, Programmer, Regions, Work
-from .ranges import DATA, SCRATCH, merged, rows, starts
+from .ranges import DATA, SCRATCH, merged, rows
 
 
 class SumProgrammer(Programmer):

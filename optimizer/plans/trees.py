@@ -7,11 +7,11 @@ import numpy as np
 from ...models.base import Ints
 from ...models.collective import Collective
 from ...models.flows import NO_HOP, Trees
-from ..arrays import indices_by
+from ..arrays import indices_by, starts
 from ..verifier.reading import Hops
 from ..verifier.trees import block_count
 from .program import Program, Programmer, Regions, Work, block_lengths
-from .ranges import DATA, NOTHING, SCRATCH, merged, rows, starts
+from .ranges import DATA, NOTHING, SCRATCH, merged, rows
 
 
 class TreeProgrammer(Programmer):

@@ -99,10 +99,11 @@ class Network:
         for circuit in sorted(dict.fromkeys(circuits), key=lambda c: not self.is_full[c]):
             for place in () if self.is_full[circuit] else roomy[-64:]:
                 union = self.union(settings[place], circuit)
-                if union is not None and self.carriers(union) == self.carriers(circuit):
-                    if self.carriers(union) == self.carriers(settings[place]):
-                        settings[place], places[circuit] = union, place
-                        break
+                if union is None or self.carriers(settings[place]) != self.carriers(circuit):
+                    continue
+                if self.carriers(union) == self.carriers(circuit):
+                    settings[place], places[circuit] = union, place
+                    break
             else:
                 places[circuit] = len(settings)
                 roomy.append(len(settings))

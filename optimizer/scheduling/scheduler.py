@@ -12,7 +12,7 @@ _BEAM_WORK = 1_400_000  # states × subsets × links, over all steps
 _WIDEST_BEAM = 128
 _FINALIST_WORK = 1_500  # schedules × steps × links, split exactly
 _SEARCH_WORK = 1_000  # tries × pieces
-LARGEST_SPLIT = 6_000  # pieces; the split's LP grows faster than they do
+LARGEST_SPLIT = 2_000  # pieces; the split's LP grows faster than they do
 
 
 def schedule(
@@ -29,9 +29,13 @@ def schedule(
         if best.time_us <= target_us:
             return best
     drafts = _wide_drafts(graph) if graph.delays_us is None else _chain_drafts(graph, effort)
+    spent = 0
     for table in drafts:
         best = quickest(best, split_if_small(table))
-        if best.time_us <= target_us:
+        if (
+            best.time_us <= target_us
+            or (spent := spent + len(table.pieces)) > effort * LARGEST_SPLIT
+        ):
             break
     assert best is not None
     return best

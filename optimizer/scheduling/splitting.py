@@ -7,6 +7,8 @@ from .graph import START, Piece, Step, Waits
 from .network import Link
 from .timetable import Timetable, quickest, timetable
 
+_MOST_SPLITS = 4
+
 
 def whole_elements(step: Step, shares: Sequence[float]) -> list[int]:
     """Sizes in proportion to the shares, which add up to the step and split no element."""
@@ -45,7 +47,9 @@ def cut(index: int, step: Step, links: Sequence[int], shares: Sequence[float]) -
 
 def best_split(table: Timetable) -> Timetable:
     """The same pieces in the same order with the best sizes, less those that end up empty."""
-    while len(table.pieces) > len(table.graph.steps):
+    for _ in range(_MOST_SPLITS):  # each piece that goes saves its latency, which may empty another
+        if len(table.pieces) == len(table.graph.steps):
+            break
         better = _resized(table)
         if len(better.pieces) == len(table.pieces) or better.time_us > table.time_us:
             return quickest(better, table)

@@ -48,8 +48,8 @@ def listed(graph: StepGraph, generous: bool) -> list[Piece]:
             followers[before].append(index)
     tails = [0.0] * len(steps)
     for index in reversed(range(len(steps))):
-        link = network.links[network.carriers(steps[index].circuit)[0]]
-        own_us = link.latency_us + steps[index].size / link.bytes_per_us
+        carrier = network.links[network.carriers(steps[index].circuit)[0]]
+        own_us = carrier.latency_us + steps[index].size / carrier.bytes_per_us
         tails[index] = own_us + max((tails[after] for after in followers[index]), default=0.0)
     shares = {} if generous else _fair_shares(graph)
 
@@ -88,7 +88,7 @@ def _fair_shares(graph: StepGraph) -> dict[int, int]:
 
 
 def wrapped(graph: StepGraph) -> list[Piece]:
-    """Level by level, fill one link after another to a deadline, cutting a step where one is full."""
+    """Level by level, fill one link after another to a deadline, cutting steps to fit."""
     draft = _Draft(graph)
     for level in graph.levels:
         by_carriers = defaultdict(list)

@@ -47,10 +47,10 @@ class Hops:
         return inverted(self.maps)
 
     def receiver(self, hop: Ints, sender: Ints | int) -> Ints:
-        return self.maps[self.map_of[hop], sender]
+        return np.asarray(self.maps[self.map_of[hop], sender])
 
     def sender(self, hop: Ints, receiver: Ints | int) -> Ints:
-        return self._inverse_maps[self.map_of[hop], receiver]
+        return np.asarray(self._inverse_maps[self.map_of[hop], receiver])
 
     def require_known(self, hops: Ints) -> None:
         known = hops.min(initial=0) >= NO_HOP and hops.max(initial=NO_HOP) < len(self)

@@ -58,7 +58,7 @@ def trace(flow: Sums, hops: Hops) -> Holdings:
         wanted = values * positions + holders
         found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         require((holders >= 0).all() and np.array_equal(keys[found], wanted), fault)
-        return row_of[found]
+        return np.asarray(row_of[found])
 
     added = inputs + np.flatnonzero(hop[inputs:] == NO_HOP)
     require((value[added] >= inputs).all(), "a position makes up another's input")

@@ -28,6 +28,10 @@ def propose(task: Task) -> Iterator[Candidate]:
     yield from sorted(options, key=lambda candidate: candidate.estimate_us)[:3]
 
 
+def _named(family: str, lanes: int) -> str:
+    return f"{family} in {lanes} lanes" if lanes > 1 else family
+
+
 def _splits(task: Task, radices: list[int]) -> Iterator[tuple[int, float]]:
     """How many outer levels split the buffer, and the time that rounds and bytes then take."""
     for split in range(len(radices)):
@@ -45,17 +49,17 @@ def _shuffles(task: Task) -> Iterator[Candidate]:
     if any(slot.duplex for slot in task.slots):
         return
     for degree in range(2, min(len(task.slots), MOST_SLOTS) + 1):
-        rest, radices = task.positions, []
+        rest, radices = task.positions, list[int]()
         while rest > degree and rest % degree == 0:
             rest, radices = rest // degree, [*radices, degree]
         if radices and rest <= degree and len((own := task.bundled(degree)).slots) == degree:
             for split, took_us in _splits(own, [*radices, rest]):
-                name = f"de Bruijn butterfly, {degree**split} lanes"
+                name = _named("de Bruijn butterfly", degree**split)
                 yield Candidate(name, took_us, partial(_shuffle, name, own, len(radices), split))
 
 
 def _shuffle(name: str, task: Task, depth: int, split: int) -> Design:
-    """After `level` rounds, position x has the sum of a run of inputs from `degree**level * x` on."""
+    """After t rounds, position x has the sum of a run of inputs from `degree**t * x` on."""
     positions, degree = task.positions, len(task.slots)
     own, edges = np.arange(positions), np.arange(positions * degree)
     circuits = permutations(edges % positions, edges // degree, positions)
@@ -77,15 +81,15 @@ def _cliques(task: Task) -> Iterator[Candidate]:
     ports = len(task.slots)
     duplex = any(slot.duplex for slot in task.slots)
     for largest in sorted({2, 3, 4, 5, ports // 2 + 1, ports + 1} & set(range(2, ports + 2))):
-        rest, radices = task.positions, []
+        rest, radices = task.positions, list[int]()
         while fitting := [d for d in divisors(rest)[1:] if d <= (2 if duplex else largest)]:
             rest, radices = rest // fitting[-1], [*radices, fitting[-1]]
         if rest == 1:
             own = task.bundled(sum(radices) - len(radices))
             changes = (sum(radices) - len(radices) - 1) // len(own.slots)
             for split, took_us in _splits(own, radices) if len(own.slots) >= radices[0] - 1 else ():
-                name = (
-                    f"butterfly {'x'.join(map(str, radices))}, {math.prod(radices[:split])} lanes"
+                name = _named(
+                    f"butterfly {'x'.join(map(str, radices))}", math.prod(radices[:split])
                 )
                 took_us += (changes + min(changes, split)) * task.dark_us
                 yield Candidate(name, took_us, partial(_clique, name, own, radices, split))

@@ -1,4 +1,4 @@
-"""New circuits every round, each multiplying by ports + 1 those who have a block. For quick switches."""
+"""For quick switches: new circuits every round, each multiplying a block's holders by ports + 1."""
 
 from collections.abc import Iterator
 from functools import partial

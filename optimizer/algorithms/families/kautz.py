@@ -42,7 +42,7 @@ def kautz(task: Task) -> Topology | None:
 
 
 def permutations(senders: Ints, receivers: Ints, positions: int) -> Ints:
-    """Split a graph into circuits, given that edge `e` has ends `e // degree` and ±`e` mod positions."""
+    """Split a graph into circuits. Edge `e` must have ends `e // degree` and ±`e` mod positions."""
     edges, degree = np.arange(len(senders)), len(senders) // positions
     circuits = np.empty((degree, positions), np.int16)
     colour = (edges + edges // math.lcm(positions, degree)) % degree

@@ -22,7 +22,8 @@ def propose(task: Task) -> Iterator[Candidate]:
         or len(task.slots) > MOST_SLOTS
     ):
         return
-    chance, options = np.random.default_rng(0), []
+    chance = np.random.default_rng(0)
+    options: list[tuple[float, int, Topology]] = []
     for _ in range(int(task.effort * np.clip(4096 // task.positions, 1, 24))):
         topology = Topology(None, [(slot, random_circuit(slot, chance)) for slot in task.slots])
         if (reach := layers(topology)) is not None:

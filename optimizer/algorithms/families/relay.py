@@ -15,7 +15,10 @@ from ..routing import Router
 from ..task import Task
 
 _MOST_CIRCUITS = 64
+_FITTING_WORK = 6e6  # circuits × pairs of positions, over all numbers of epochs tried
 _FARTHEST = 8
+_ROOM = 0.8  # the share of its time that a link is expected to give to its own pair
+_SHORTCUT = 0.3  # what a hop saved is worth to others' traffic, in mean entries
 
 
 class _Shape(NamedTuple):
@@ -40,9 +43,13 @@ def _port_us(task: Task) -> float:
 def _build(task: Task) -> Design | None:
     matrix, port_us = task.demand.matrix(task.positions), _port_us(task)
     best: _Shape | None = None
-    epochs, misses = 1, 0
+    epochs, misses, work = 1, 0, 0
     while misses < 2 and epochs * len(task.slots) <= max(_MOST_CIRCUITS, len(task.slots)):
         if best and port_us + (epochs - 1) * (task.dark_us + task.latency_us) > best.estimate_us:
+            break
+        if (
+            work := work + epochs * len(task.slots) * matrix.size
+        ) > _FITTING_WORK * task.effort and best:
             break
         shape = _shape(task, matrix, epochs, port_us)
         if shape and (best is None or shape.estimate_us < best.estimate_us):
@@ -85,12 +92,13 @@ def _fitted(task: Task, matrix: Floats, epochs: int, port_us: float) -> list[Rou
     joined = np.eye(task.positions, dtype=np.float32)
     circuits: list[Round] = [[] for _ in range(epochs)]
     for slot, rate in zip(task.slots, task.rates, strict=True):
-        room = ROOM * port_us * rate / epochs
+        room = _ROOM * port_us * rate / epochs
         for epoch in circuits:
             saved = _distances(joined) - 1.0
             served = np.minimum(left, room)
             weights = (
-                served * np.maximum(saved, 0.5 * (left > room / 2)) + MIX * matrix.mean() * saved
+                served * np.maximum(saved, 0.5 * (left > room / 2))
+                + _SHORTCUT * matrix.mean() * saved
             )
             peers = heaviest_circuit(weights * noise, slot)
             senders = own[peers >= 0]
@@ -98,9 +106,6 @@ def _fitted(task: Task, matrix: Floats, epochs: int, port_us: float) -> list[Rou
             joined[senders, peers[senders]] = 1
             epoch.append((slot, peers))
     return circuits
-
-
-ROOM, MIX = 0.8, 0.3
 
 
 def _distances(joined: Floats) -> Floats:
