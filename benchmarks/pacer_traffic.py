@@ -45,7 +45,7 @@ def report(cases: pd.DataFrame) -> None:
     shares = counted[SHARES].div(counted["degree"], axis=0)
     print(f"{len(cases)} cases; a degree cache leaves no traffic in {len(cases) - len(counted)}.")
     # The plain mean: a geometric one would be ruled by the cases where almost nothing moves.
-    for key in ("cache", "parts", "graph", "sampler"):
+    for key in ("cache", "parts", "graph"):
         means = shares.groupby(counted[key]).mean().round(2)
         print_table(f"Mean by {key}", [key, *SHARES], means.itertuples())
     summary = shares.agg(["mean", "median", "max"]).round(2)
@@ -76,7 +76,8 @@ def main() -> None:
     rows = []
     for path in [Path(name) for name in sys.argv[1:]] or [DATA / name for name in GRAPHS]:
         edges = pacer.read_edges(path)
-        for sampler, parts, cache in product(SAMPLERS, PARTS, CACHES):
+        for parts, cache in product(PARTS, CACHES):
+            sampler = list(SAMPLERS)[len(rows) % len(SAMPLERS)]  # in turn, to halve the run
             # Every case has a seed of its own, and one feature, as shares do not depend on width.
             fields = {"parts": parts, "cache": cache, "features": 1, "seed": 100 + len(rows)}
             settings = pacer.Settings.model_validate(fields | SAMPLERS[sampler])

@@ -29,8 +29,8 @@ def iteration_job(placement: Placement, fabric: Fabric | None = None, overlap: b
     forward = _forward_stages(placement)
     backward = [Stage(f"{name}, backward", 2 * flop, matrix.T) for name, flop, matrix in forward]
 
-    def delay(*flops: Ints) -> str:
-        return format_time(round(sum(flop.max() for flop in flops) / (settings.tflops * 1e6), 3))
+    def delay(flop: Ints) -> str:
+        return format_time(round(flop.max() / (settings.tflops * 1e6), 3))
 
     collectives: list[Collective] = []
     after: list[int] = []
@@ -43,7 +43,7 @@ def iteration_job(placement: Placement, fabric: Fabric | None = None, overlap: b
             fields: dict[str, object] = {"name": name, "after": after, "delay": delay(waiting)}
             collectives.append(exchange(matrix, fabric, **fields))
             if hidden:
-                fields |= {"name": f"work during {name}", "delay": delay(waiting, flop)}
+                fields |= {"name": f"work during {name}", "delay": delay(waiting + flop)}
                 collectives.append(Collective.model_validate(fields | {"kind": "compute"}))
             after, waiting = list(range(first, len(collectives))), 0 * waiting
     size = VALUE_BYTES * sum(int(np.prod(shape)) for shape in weight_shapes(settings).values())

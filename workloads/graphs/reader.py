@@ -7,6 +7,7 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -27,10 +28,12 @@ Column: TypeAlias = NDArray[Any]
 _CHUNK_CHARACTERS = 2**20
 _LONGEST_LINE = 2**16
 # Comments as KONECT and Matrix Market write them, and the attributes that NetworkX appends.
-_NOT_DATA = re.compile(r"^[ \t]*(?:%|//).*| \{(?:'.*)?\}$|[ \t]+# .*", re.MULTILINE)
+_NOT_DATA = re.compile(r"^[ \t]*(?:%|//|```).*| \{(?:'.*)?\}$|[ \t]+# .*", re.MULTILINE)
 _SPACES = bytes.maketrans(b"\t;|,", b"    ")
 _PADDED = re.compile(rb" 0\d")
 _WHOLE = re.compile(r"(0|-?[1-9]\d{0,17}|[1-9]\d{0,2}(?:[,'’\s]\d{3}){1,5})(?:\.0+)?", re.ASCII)
+_EXPONENT = re.compile(r"\d\.\d{1,30}[eE]\+(?:0\d|1[0-7])", re.ASCII)  # as numpy's savetxt writes
+_MISSING = re.compile(r"[-?]|n/?a|nan|null|none|[-+]?inf(inity)?|#[A-Z/0]+[!?]?", re.IGNORECASE)
 
 
 def read_edges(
@@ -144,20 +147,26 @@ def _cells(rows: list[Row], layout: Layout) -> list[Column]:
     if len(table) == 4:
         table[2:] = [table[2] + " " + table[3]]
     lines = np.array([row.line for row in rows], np.int32)
-    return [lines, _ids(table[0]), _ids(table[1]), *table[2:]]
+    return [lines, _ids(table[0], lines), _ids(table[1], lines), *table[2:]]
 
 
 def _id(word: str) -> int | str:
     """`7` and `7.0` are one vertex, and `007` is another."""
+    if _EXPONENT.fullmatch(word) and Decimal(word) % 1 == 0:
+        return int(Decimal(word))
     whole = _WHOLE.fullmatch(word)
     return int(re.sub(r"[^-\d]", "", whole[1])) if whole else word
 
 
-def _ids(words: Column) -> Column:
+def _ids(words: Column, lines: Column) -> Column:
     codes, distinct = pd.factorize(words)
     ids = [_id(word) for word in distinct]
-    if all(isinstance(each, int) for each in ids):
+    texts = [code for code, each in enumerate(ids) if isinstance(each, str)]
+    if not texts:
         return np.asarray(np.array(ids, np.int64)[codes])
+    if all(_MISSING.fullmatch(distinct[code]) for code in texts):
+        line = lines[np.argmax(codes == texts[0])]
+        raise InputError(f"line {line}: {ids[texts[0]]!r} stands where a vertex's number should")
     return np.asarray(np.array([sys.intern(str(each)) for each in ids], object)[codes])
 
 

@@ -88,14 +88,16 @@ def _task(edges: Edges, settings: Settings, train: ArrayLike | None) -> Task:
 
 def _owners(task: Task, frequencies: Floats) -> Ints:
     """Storing a vertex saves a part its fetches or, if it would cache the vertex, one cache row."""
-    owners: Ints = frequencies.argmax(axis=1)
     rank = max(0, task.vertices - 1 - task.cache_rows)
-    for _ in range(3):
-        prices = np.array(
-            [
-                np.partition(np.where(owners == part, 0, column), rank)[rank]
-                for part, column in enumerate(frequencies.T)
-            ]
-        )
-        owners = assign(np.minimum(frequencies, prices) + 1e-3 * frequencies, task.storage_room)
+
+    def coldest_cached(owners: Ints) -> Floats:
+        remote = (np.where(owners == part, 0, column) for part, column in enumerate(frequencies.T))
+        return np.array([np.partition(column, rank)[rank] for column in remote])
+
+    owners: Ints = frequencies.argmax(axis=1)
+    prices = np.full(task.settings.parts, coldest_cached(owners).mean())
+    for turn in range(4):
+        # The second term and the shrinking steps keep hot vertices from all swinging to one part.
+        owners = assign(np.minimum(frequencies, prices) + 0.1 * frequencies, task.storage_room)
+        prices += (coldest_cached(owners) - prices) / (turn + 3)
     return owners

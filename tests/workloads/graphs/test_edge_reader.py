@@ -39,6 +39,7 @@ def pairs(edges):
         ",a,b\n0,10,2\n1,2,7000\n2,7000,10\n",
         "weight,dst,src\n1,2,10\n1,7000,2\n1,10,7000\n",
         '"10.0","2.0"\n"2","7,000"\n"7,000","10"\n',
+        "1.00e+01 2.00e+00\n2.00e+00 7.00e+03\n7.00e+03 1.00e+01\n",
         "10 2 {}\n2 7000 {'weight': 3, 'a': 1}\n7000 10 {}\n",
     ],
 )
@@ -50,8 +51,8 @@ def test_spellings_of_one_graph(saved, text):
 
 @pytest.mark.parametrize("header", ["", "from,to\n", "Friends\nUser 1,User 2\n"])
 def test_text_ids(saved, header):
-    edges = read_edges(saved(header + "ann,bo\nbo,007\nNA,7\nann,7\n"))
-    assert pairs(edges) == [("ann", "bo"), ("bo", "007"), ("NA", "7"), ("ann", "7")]
+    edges = read_edges(saved(header + "ann,bo\nbo,007\nNA,7\n7,ann\n"))
+    assert pairs(edges) == [("ann", "bo"), ("bo", "007"), ("NA", "7"), ("7", "ann")]
 
 
 @pytest.mark.parametrize(
@@ -112,6 +113,7 @@ def test_ambiguous_dates_need_their_order(saved):
         ("1,2\n2,3,4\n3,4,5\n", "line 1 has 2 cells"),
         ("1,2,3\n2,3,4,5\n3,4,5\n", "line 2 has 4 cells"),
         ("1,2,3\n2,,4\n3,4,5\n", "line 2 has no target"),
+        ("1,2,3\nNaN,3,4\n3,4,5\n", "line 2: 'NaN' stands where"),
         ("1,2,3\n2,3,soon\n3,4,5\n", "line 2: cannot read 'soon'"),
         ("1,2,3\n2,3,inf\n3,4,5\n", "line 2: cannot read 'inf'"),
         ("1,2,13/01/2024\n2,3,01/13/2024\n", "different orders"),
