@@ -67,6 +67,7 @@ def measure(kinds: list[str], repeats: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[2, 4])
+    parser.add_argument("--switches", type=int, default=2)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--algorithm", default="auto")
     parser.add_argument("--repeats", type=int, default=15)
@@ -79,7 +80,7 @@ def main() -> None:
     for nodes in options.nodes:
         fabric = {
             "nodes": nodes,
-            "switches": 2,
+            "switches": options.switches,
             "bandwidth": "400 Gbps",
             "reconfiguration": "200 us",
         }
