@@ -12,7 +12,7 @@ def starts(lengths: Ints) -> Ints:
 
 def ramps(counts: Ints) -> Ints:
     """0..count-1 for each count, joined: [2, 3] gives [0, 1, 0, 1, 2]."""
-    return np.arange(int(counts.sum())) - np.repeat(starts(counts), counts)
+    return np.asarray(np.arange(counts.sum()) - np.repeat(starts(counts), counts))
 
 
 def sums_by(keys: Ints, values: Ints, length: int) -> Ints:

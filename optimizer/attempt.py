@@ -56,8 +56,7 @@ def _menus(setup: Setup) -> list[Menu]:
             try:
                 menu = known[bare] = Menu(setup, bare)
             except InputError as error:
-                field = "." if ": " in str(error) else ".algorithm: "
-                raise InputError(f"collectives[{index}]{field}{error}") from None
+                raise InputError(f"collectives[{index}].{error}") from None
         menus.append(menu)
     return menus
 

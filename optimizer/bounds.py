@@ -33,7 +33,7 @@ class Bounds:
         self.server_rate = np.maximum(np.bincount(self.server, outward), 1e-30)
         self.ports = int(np.sum([link.part >= 0 for link in self.links], axis=0).max())
         self.dark_us = min(
-            link.dark_us for link in self.links if link.local or link in self.optical
+            (link.dark_us for link in self.links if link.part.max() >= 0), default=0.0
         )
 
     def nothing(self) -> Bound:

@@ -148,7 +148,8 @@ def _apart(network: Network, peers: Ints) -> Iterator[int]:
         )
         taken = senders[link.joins(senders, peers[senders])]
         if not len(taken):
-            raise InputError(_unjoined(int(senders[0]), int(peers[senders[0]])))
+            cause = _unjoined(int(senders[0]), int(peers[senders[0]]))
+            raise InputError(f"algorithm: {cause}, or let `algorithm: auto` relay between them")
         if link.duplex:
             taken = _matching(taken, peers)
         circuit = np.full(len(peers), IDLE)
@@ -172,10 +173,7 @@ def _matching(senders: Ints, peers: Ints) -> Ints:
 
 
 def _unjoined(node: int, peer: int) -> str:
-    return (
-        f"no working switch joins node {node} to node {peer}; attach both to one switch, "
-        "or let `algorithm: auto` relay between them"
-    )
+    return f"no working switch joins node {node} to node {peer}; attach both to one switch"
 
 
 def _why_not(network: Network, circuit: int) -> str:
@@ -183,7 +181,7 @@ def _why_not(network: Network, circuit: int) -> str:
     senders = np.flatnonzero(peers != IDLE)
     joined = np.array([link.joins(senders, peers[senders]) for link in network.links])
     for sender in senders[~joined.any(axis=0)][:1]:
-        return _unjoined(sender, peers[sender]).partition(", or")[0]
+        return _unjoined(sender, peers[sender])
     for switch in np.flatnonzero(joined.all(axis=1))[:1]:
         node = next(n for n in senders if peers[peers[n]] not in (n, IDLE))
         return (

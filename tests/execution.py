@@ -64,14 +64,15 @@ def blocks(call, buffers, name):
     )
 
 
-def check_plans(schedule, seed=0):
+def check_plans(schedule, seed=0, scratch_as_reported=True):
     """Assert that the plans give each collective's result. Returns the last one's buffers."""
     planner, chance = ShimPlanner(schedule), np.random.default_rng(1)
     plans = [planner.plan(rank) for rank in range(schedule.job.fabric.nodes)]
     buffers = {}
     for index, result in enumerate(schedule.collectives):
         calls = {plan.rank: plan.calls[index] for plan in plans if plan.calls[index].group}
-        assert max((c.scratch_bytes for c in calls.values()), default=0) == result.scratch_bytes
+        scratch = max((call.scratch_bytes for call in calls.values()), default=0)
+        assert scratch == result.scratch_bytes or not scratch_as_reported
         buffers = {}
         for rank, call in calls.items():
             sizes = {name: sum(lengths) for name, lengths in call.blocks.items()}

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...models.base import Floats, Ints
 from ...models.symmetry import Symmetry
+from .groups import divisors
 from .task import Span
 
 _WORK = 4e6  # positions looked up in one search
@@ -84,6 +85,12 @@ class _Climber:
         turn = np.arange(generators[0].size).reshape(self.shape)
         for slot, pool in enumerate(self.pools):
             generators[0, :, slot] = pool[turn[:, slot] % len(pool)]
+        # Where there are nearly as many slots as peers, equal teams on few circuits are most even.
+        slots = self.shape[1]
+        if 3 * slots > len(self.own) and len(set(self.aim.spans)) == len(set(self.aim.duplex)) == 1:
+            for row in range(1, batch, 2):
+                teams = divisors(slots)[row // 2 % len(divisors(slots))]
+                generators[row] = generators[row][:, np.arange(slots) % teams]
         self._judge(generators, self.symmetry.times(self.own, generators[..., None]))
 
     def mutate(self, batch: int, changes: int) -> None:

@@ -31,7 +31,7 @@ def groups_of(order: int, duplex: bool) -> list[Symmetry]:
     twisted.sort(key=lambda pair: -pair[0])
     found = [symmetry for _, symmetry in twisted[:_MOST_TWISTED]]
     if found and order > _SMALL:
-        return found
+        return [*found, Symmetry.of(order)]
     # Among few positions, a grid's perfectly even ports can outweigh its extra hops.
     sides = [side for side in divisors(order)[1:] if order % (side * side) == 0]
     grids = [Symmetry.of(side, order // side) for side in sides[-1:]]
