@@ -23,8 +23,8 @@ JOBS: dict[str, dict[str, Any]] = {
         "collectives": [{"kind": "alltoall", "size": "64 MB", "algorithm": "pairwise"}],
     },
     "Search for 10 seconds, and watch": {
-        "fabric": _PAPER,
-        "collectives": [_HALVING_DOUBLING | {"size": "128 MB"}],
+        "fabric": _PAPER | {"switches": 16},
+        "collectives": [_HALVING_DOUBLING | {"size": "512 MB"}],
         "solver": {"time_limit": "10 s"},
     },
     "Three collectives in groups": {
