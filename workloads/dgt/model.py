@@ -43,7 +43,7 @@ class Model:
         self.gradients = {name: np.zeros_like(weight) for name, weight in weights.items()}
 
     def linear(self, name: str, rows: Floats) -> Floats:
-        return rows @ self.weights[name] + self.weights[f"{name}_bias"]
+        return np.asarray(rows @ self.weights[name] + self.weights[f"{name}_bias"])
 
     def linear_backward(self, name: str, rows: Floats, gradient: Floats) -> Floats:
         self.gradients[name] += rows.T @ gradient

@@ -98,8 +98,8 @@ class Timeline:
         return np.asarray(np.diff(self.graph.indptr), np.int64)
 
     def layer_flop(self, layer: int) -> Ints:
-        summed = (self.degrees + 1) * (layer > 0)
-        return 2 * self.settings.widths[layer] * (self.settings.hidden + summed)
+        summed: Ints = (self.degrees + 1) * (layer > 0)
+        return np.asarray(2 * self.settings.widths[layer] * (self.settings.hidden + summed))
 
     @cached_property
     def gcn_flop(self) -> Ints:
