@@ -7,7 +7,8 @@ from ..models.flows import AnyFlow
 from ..models.job import predecessors
 from ..models.schedule import Baselines, Schedule
 from .joining import Outcome, critical_path_us, first_steps
-from .menu import Menu, Setup
+from .menu import Menu
+from .options import Setup
 from .scheduling.timetable import Timetable
 from .scratch import scratch_bytes
 from .size import too_large

@@ -1,5 +1,6 @@
 """One pass of the default path over a whole job."""
 
+import math
 from dataclasses import dataclass
 
 from ..models.collective import Collective
@@ -10,9 +11,13 @@ from .baselines import Rivals
 from .bounds import Bounds
 from .iteration import outcomes
 from .joining import Outcome, critical_path_us
-from .menu import Menu, Setup
+from .menu import Menu
+from .options import Setup
 from .scheduling.bounds import graph_bound_us
 from .scheduling.network import Network
+
+_MOST_DESIGNED = 40  # past so many different collectives, those of about one size share designs
+_LEAST_SHARED = 1 << 14  # elements, at least one for each node
 
 
 @dataclass(frozen=True)
@@ -21,13 +26,14 @@ class Attempt:
     menus: list[Menu]
     outcome: Outcome
     baselines: Baselines
-    bound_us: float
+    any_algorithm_bound_us: float
     graph_bound_us: float
 
     @property
-    def is_forced(self) -> bool:
-        """Whether the job allows no other step graph, so that this graph's bound is the job's."""
-        return all(not menu.is_free and menu.options[0].fragment.is_forced for menu in self.menus)
+    def bound_us(self) -> float:
+        """Where the job allows no other step graph, this graph's bound is the job's."""
+        is_forced = all(menu.is_forced for menu in self.menus)
+        return max(self.any_algorithm_bound_us, self.graph_bound_us * is_forced)
 
 
 def attempt(
@@ -39,26 +45,51 @@ def attempt(
     rivals = Rivals(setup, menus)
     best = min(outcomes(setup, menus), key=lambda outcome: outcome.time_us)
     best = min([best, *rivals.quicker_than(best.time_us)], key=lambda outcome: outcome.time_us)
-    bound_us, own_us = _job_bound_us(setup, menus), graph_bound_us(best.table.graph)
-    result = Attempt(setup, menus, best, rivals.baselines, bound_us, own_us)
-    if result.is_forced:
-        return Attempt(setup, menus, best, rivals.baselines, max(bound_us, own_us), own_us)
-    return result
+    bounds_us = _job_bound_us(setup, menus), graph_bound_us(best.table.graph)
+    return Attempt(setup, menus, best, rivals.baselines, *bounds_us)
 
 
 def _menus(setup: Setup) -> list[Menu]:
     """Collectives that differ only in when they run share a menu, so a layer is solved once."""
-    known: dict[Collective, Menu] = {}
-    menus = []
-    for index, collective in enumerate(setup.job.collectives):
-        bare = collective.model_copy(update={"name": None, "after": None, "delay": 0.0})
-        if (menu := known.get(bare)) is None:
-            try:
-                menu = known[bare] = Menu(setup, bare)
-            except InputError as error:
-                raise InputError(f"collectives[{index}].{error}") from None
-        menus.append(menu)
-    return menus
+    numbers: dict[Collective, int] = {}
+    timeless = {"name": None, "after": None, "delay": 0.0}
+    order = [
+        numbers.setdefault(own.model_copy(update=timeless), len(numbers))
+        for own in setup.job.collectives
+    ]
+    menus: list[Menu] = []
+    leaders: dict[object, Menu] = {}
+    for collective, band in zip(numbers, _size_bands(setup, list(numbers)), strict=True):
+        try:
+            menus.append(Menu(setup, collective, leaders.get(band)))
+        except InputError as error:
+            raise InputError(f"collectives[{order.index(len(menus))}].{error}") from None
+        if menus[-1].is_free:
+            leaders.setdefault(band, menus[-1])
+    return [menus[number] for number in order]
+
+
+def _size_bands(setup: Setup, collectives: list[Collective]) -> list[object]:
+    """The same for collectives that may share their designs: the narrowest bands that are few."""
+    bands: list[object] = list(range(len(collectives)))
+    if (
+        len(bands) <= _MOST_DESIGNED * setup.effort
+        or setup.max_scratch is not None
+        or setup.exhaustive
+    ):
+        return bands
+    shapes: dict[Collective, int] = {}
+    sizes = {
+        index: (shapes.setdefault(own.model_copy(update={"size": 0}), len(shapes)), own.elements)
+        for index, own in enumerate(collectives)
+        if own.elements >= _LEAST_SHARED
+    }
+    for ratio in (1.2, 1.5, 2, 3, 4):
+        for index, (shape, elements) in sizes.items():
+            bands[index] = shape, round(math.log(elements, ratio))
+        if len(set(bands)) <= _MOST_DESIGNED * setup.effort:
+            break
+    return bands
 
 
 def _job_bound_us(setup: Setup, menus: list[Menu]) -> float:

@@ -8,7 +8,8 @@ from ..models.job import predecessors
 from ..models.schedule import Baselines
 from .joining import Outcome, joined
 from .lowering import Fragment
-from .menu import Menu, Setup
+from .menu import Menu
+from .options import Setup
 from .scheduling.one_shot import OneShot, one_shot
 from .scheduling.strawman import Lockstep, change_us, lockstep, strawman_pieces
 from .scheduling.timetable import timetable

@@ -63,10 +63,12 @@ class Bounds:
         return latency_us + float((crossing / self.server_rate).max())
 
     def _gossip_us(self, collective: Collective, teams: list[Team]) -> float:
-        """Each element takes 2(n - 1) sends among n servers, over all the ports that there are."""
-        spans = [len(np.unique(self.server[nodes])) for team in teams for nodes in team.nodes]
-        sends = sum(2 * (span - 1) for span in spans) * (collective.size or 0)
-        return self.latency_us + sends / float(self.server_rate.sum())
+        """Each element takes 2(n - 1) sends among n nodes or servers, over all their ports."""
+        own = [team.nodes for team in teams]
+        among_nodes = sum(nodes.size - len(nodes) for nodes in own) / self.node_rate.sum()
+        changes = sum(np.count_nonzero(np.diff(np.sort(self.server[nodes]))) for nodes in own)
+        least = max(among_nodes, changes / self.server_rate.sum())
+        return self.latency_us + 2 * (collective.size or 0) * float(least)
 
     def _spread_us(self, collective: Collective, team: Team) -> float:
         """In the first rounds a node can hear of only so many others; the rest must come later."""

@@ -59,14 +59,13 @@ def refinements(first: Attempt, deadline: float, first_took_s: float) -> Iterato
         if proof.table and proof.table.time_us < best.outcome.time_us:
             best = _with_table(best, proof.table)
         if proof.bound_us > best.graph_bound_us:
-            bound_us = max(best.bound_us, proof.bound_us * best.is_forced)
-            best = replace(best, bound_us=bound_us, graph_bound_us=proof.bound_us)
+            best = replace(best, graph_bound_us=proof.bound_us)
         if best is not before:
             yield best
 
 
 def _target_us(own: Attempt) -> float:
-    return own.bound_us / (1 - own.setup.job.solver.gap)
+    return own.setup.target_us(own.bound_us)
 
 
 def _with_table(own: Attempt, table: Timetable) -> Attempt:

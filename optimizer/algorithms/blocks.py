@@ -10,8 +10,9 @@ from ...models.base import Ints
 from ...models.flows import NO_HOP, Routes, Sums, Trees
 from ...models.symmetry import Symmetry
 from ...models.table import Table
-from ..arrays import distinct
-from .design import Hop
+from ..arrays import distinct, starts
+from .design import Hop, even_lanes
+from .task import Task
 
 
 def _busiest(hop: Ints, position: Ints, elements: Ints, hops: list[Hop]) -> Ints:
@@ -82,6 +83,11 @@ class TreeBlocks:
         )
         return replace(self, lanes=_chunk_sizes(self.lanes, chunks), inward=inward, outward=outward)
 
+    def resized(self, task: Task) -> Self:
+        blocks = 1 if task.kind in ("broadcast", "reduce") else task.positions
+        block, larger = divmod(task.elements, blocks)
+        return replace(self, lanes=even_lanes(block, len(self.lanes)), larger=larger)
+
     def needs(self) -> None:
         return None
 
@@ -151,6 +157,22 @@ class RouteBlocks:
             paths=paths[keep],
         )
 
+    def resized(self, task: Task) -> Self:
+        block, larger = divmod(task.elements, task.positions)
+        order = np.lexsort((self.destination, self.source))
+        pair, before = (
+            (self.source * task.positions + self.destination)[order],
+            self.elements[order],
+        )
+        wanted = block + (self.destination[order] < larger) * (self.symmetry is None)
+        first, last = np.searchsorted(pair, pair), np.searchsorted(pair, pair, side="right") - 1
+        begins = starts(before) - starts(before)[first]
+        scale = np.array([begins, begins + before]) / (begins + before)[last]
+        edges = np.floor(scale * (task.elements if task.listed else wanted)).astype(np.int64)
+        elements = np.empty_like(self.elements)
+        elements[order] = edges[1] - edges[0]
+        return replace(self, elements=elements, larger=larger)
+
     def needs(self) -> Iterable[tuple[int, int]]:
         onward, count = self.paths[:, 1:] != NO_HOP, int(self.paths.max()) + 1
         pairs = self.paths[:, :-1][onward].astype(np.int64) * count + self.paths[:, 1:][onward]
@@ -178,6 +200,9 @@ class SumBlocks:
 
     def in_chunks(self, chunks: int, hops: int) -> None:
         return None
+
+    def resized(self, task: Task) -> Self:
+        return replace(self, lanes=even_lanes(task.elements, len(self.lanes)))
 
     def needs(self) -> None:
         return None

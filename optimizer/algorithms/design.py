@@ -33,6 +33,9 @@ class Blocks(Protocol):
     def in_chunks(self, chunks: int, hops: int) -> Self | None:
         """Cut into chunks, chunk `c` taking the hops from `c * hops` on."""
 
+    def resized(self, task: Task) -> Self:
+        """For a task that differs only in size."""
+
     def needs(self) -> Iterable[tuple[int, int]] | None:
         """Pairs of an earlier hop and one that needs its data; None for all of the round before."""
 
@@ -91,6 +94,12 @@ def _without_empty(hops: list[Hop], blocks: Blocks) -> tuple[list[Hop], list[int
     if not used.all():
         blocks = blocks.renumbered(np.append(np.where(used, np.cumsum(used) - 1, -1), -1))
     return [hop for hop, keep in zip(hops, used, strict=True) if keep], loads[used].tolist(), blocks
+
+
+def resized(whole: Design, task: Task) -> Design:
+    blocks = whole.blocks.resized(task)
+    elements = np.maximum(blocks.loads(whole.hops), 1).tolist()
+    return Design(whole.name, whole.hops, elements, whole.after, blocks)
 
 
 def in_chunks(whole: Design, chunks: int, overlapped: bool) -> Design | None:

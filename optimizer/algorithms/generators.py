@@ -10,7 +10,7 @@ from ...models.symmetry import Symmetry
 from .groups import divisors
 from .task import Span
 
-_WORK = 4e6  # positions looked up in one search
+_WORK = 8e6  # positions looked up in one search
 _FAR = 20_000
 _CLOSE_LOOK = 2_000  # positions × circuits of the sets whose ports' loads are worked out
 _UNEVEN = 0.7  # routing wins back the rest, by detours
@@ -54,7 +54,7 @@ def search(aim: Aim, groups: list[Symmetry], expected_rounds: int) -> Found | No
     for climber in climbers:
         climber.draw(batch)
     for generation in range(tries // batch):
-        if generation == (2 if cells < 2_000 else 0):
+        if generation == (2 if cells < 20_000 else 0):
             climbers = [min(climbers, key=lambda climber: climber.score)]
         for climber in climbers:
             climber.mutate(batch, 1 + (generation % 4 == 3))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ...models.base import Floats, Ints
 from ...models.flows import NO_HOP
 from ..arrays import inverted
 from .design import Design, Hop, design
@@ -12,11 +13,17 @@ from .task import Task
 from .textbook import rooted
 
 _MOST_CELLS = 1 << 20
+_MOST_AT_ONCE = 16
+
+
+def _loads(rates: Floats) -> Ints:
+    """How many chunks each port takes in a round."""
+    return np.asarray(np.minimum(rates / rates.min() + 1e-9, _MOST_AT_ONCE), int)
 
 
 def best_chunks(task: Task, depth: int) -> tuple[int, float]:
     """How many chunks suit circuits of this depth, and the time to be expected."""
-    ports, rate = len(task.slots), task.rates.min()
+    ports, rate = int(_loads(task.rates).sum()), task.rates.min()
     waves = math.sqrt(max(depth - 1, 1) * task.elements / ports / rate / task.latency_us)
     waves = max(1, min(round(waves), 128, _MOST_CELLS // (ports * task.positions)))
     options = [(1, depth), (min(waves * ports, task.elements), waves + depth - (ports == 1))]
@@ -36,17 +43,21 @@ def pipeline(name: str, task: Task, rounds: list[Round], chunks: int) -> Design 
         if holders.min() == positions:
             break
         before, held = has.copy(), holders.sum()
-        for slot, peers in current:
-            sender = peers if backwards else inverted(peers)
-            rarest = np.argsort(holders, kind="stable")
-            rarest = rarest[holders[rarest] < positions]
-            offers = (before[sender] & ~has[:-1])[:, rarest]
-            if offers.any():
+        loads = _loads(np.array([slot.bytes_per_us for slot, _ in current]))
+        for (slot, peers), load in zip(current, loads, strict=True):
+            offered, so_far = before[peers if backwards else inverted(peers)], holders.sum()
+            for _ in range(load):
+                rarest = np.argsort(holders, kind="stable")
+                rarest = rarest[holders[rarest] < positions]
+                offers = (offered & ~has[:-1])[:, rarest]
+                if not offers.any():
+                    break
                 pick = offers.argmax(axis=1)
                 receiver = own[offers[own, pick]]
                 chunk = rarest[pick[receiver]]
                 has[receiver, chunk], copied_at[chunk, receiver] = True, len(hops)
                 holders += np.bincount(chunk, minlength=chunks)
+            if holders.sum() > so_far:
                 hops.append(Hop(peers, index, slot))
         if index >= len(rounds) and holders.sum() == held:
             return None

@@ -130,6 +130,12 @@ class Task:
                 choices.append(tuple(slot for slot in self.slots if slot not in worst))
         return [self.on(list(slots)) for slots in dict.fromkeys(choices)]
 
+    def of_size(self, elements: int) -> "Task":
+        listed = self.listed and self.listed._replace(
+            elements=np.full(len(self.listed.source), elements)
+        )
+        return replace(self, elements=elements, listed=listed)
+
     def steady(self) -> "Task":
         """As if the switches could not be changed."""
         return self.on([slot if slot.local else replace(slot, dark_us=1e12) for slot in self.slots])

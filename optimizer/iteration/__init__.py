@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ..joining import Outcome, first_steps, joined
 from ..lowering import Fragment
-from ..menu import Menu, Setup
+from ..menu import Menu
+from ..options import Setup
 from ..scheduling.bounds import graph_bound_us
 from ..scheduling.graph import Piece
 from ..scheduling.scheduler import polish, schedule, split_if_small
@@ -15,6 +16,7 @@ from .variants import Variants
 # Steps × links scheduled as one graph. Designed algorithms bring a good schedule, and gain little.
 _MOST_AT_ONCE, _MOST_DESIGNED_AT_ONCE = 40_000, 1_200
 _MOST_PIECES_TIMED = 300_000
+_SCALING_COST = 300  # of fitting an option to another size, in pieces timed
 
 
 def outcomes(setup: Setup, menus: list[Menu]) -> Iterator[Outcome]:
@@ -26,20 +28,25 @@ def outcomes(setup: Setup, menus: list[Menu]) -> Iterator[Outcome]:
         yield Outcome([option.fragment], timetable(graph, option.table.pieces))
         return
     timed, best = 0, None
-    for choices in Sequencer(setup, Variants(setup, menus), menus).best():
-        outcome = _outcome(setup, choices)
+    scaled = sum(menu.like is not menu for menu in menus)
+    leaders = [menu.like for menu in menus]
+    for choices in Sequencer(setup, Variants(setup, leaders), leaders).best():
+        outcome = _outcome(
+            setup, [c._replace(option=menus[c.collective].own(c.option)) for c in choices]
+        )
         best = min(best or outcome, outcome, key=lambda own: own.time_us)
-        if (timed := timed + 2 * len(outcome.table.pieces)) > _MOST_PIECES_TIMED:
+        if (
+            timed := timed + 2 * len(outcome.table.pieces) + _SCALING_COST * scaled
+        ) > _MOST_PIECES_TIMED:
             break
     assert best is not None
     yield best
-    target_us = graph_bound_us(best.table.graph) / (1 - job.solver.gap)
+    target_us = setup.target_us(graph_bound_us(best.table.graph))
     if best.time_us > target_us:
         yield Outcome(best.fragments, polish(split_if_small(best.table), target_us))
     for fragments in _unpinned(menus, best.fragments, len(setup.network.links) / setup.effort):
         graph = joined(job, setup.network, fragments)
-        if (bound_us := graph_bound_us(graph)) < best.time_us * (1 - job.solver.gap):
-            target_us = bound_us / (1 - job.solver.gap)
+        if (target_us := setup.target_us(graph_bound_us(graph))) < best.time_us:
             table = polish(schedule(graph, target_us, effort=setup.effort), target_us)
             yield Outcome(fragments, table)
 

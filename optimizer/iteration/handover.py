@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from ..menu import Option
+from ..options import Option
 from ..scheduling.network import Network
 
 UNSET, DARK = -1, -2

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ...models.job import predecessors
 from ..joining import critical_path_us
-from ..menu import Menu, Option, Setup
+from ..menu import Menu
+from ..options import Option, Setup
 from .handover import Handovers
 from .variants import Variants
 

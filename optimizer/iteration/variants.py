@@ -10,7 +10,9 @@ from collections import Counter
 from ..algorithms.circuits import Topology, on_topology, topology_of
 from ..algorithms.design import Design
 from ..algorithms.task import Slot, Task
-from ..menu import Menu, Option, Setup
+from ..menu import Menu
+from ..options import Option, Setup
+from ..tasks import Team
 
 _OWN_OPTIONS = 3
 
@@ -39,33 +41,29 @@ class Variants:
         return list(dict.fromkeys([*menu.options[:_OWN_OPTIONS], *self.steady[menu].values()]))
 
     def _add(self, circle: list[Menu], share: int, switches: int) -> None:
-        leader_first = sorted(
-            circle, key=lambda menu: -menu.options[0].time_us * self.repeats[menu]
-        )
         topologies: dict[bytes, Topology] = {}
-        for menu in leader_first:
+        for menu in sorted(circle, key=lambda menu: -menu.options[0].time_us * self.repeats[menu]):
             designs = []
             for team in menu.teams:
                 task, key = _on_share(team.task, share, switches), team.nodes.tobytes()
-                design = (
-                    on_topology("shared circuits", task, topologies[key])
-                    if key in topologies
-                    else None
-                )
-                if design is None and task.slots:
-                    known = [o for o in menu.options if share == switches and _is_steady_option(o)]
-                    if own := (known if len(menu.teams) == 1 else []) or menu.designed(
-                        team, task, _is_steady
-                    ):
-                        design = own[0].fragment.parts[0][0].design
-                        if topology := topology_of(design):
-                            topologies.setdefault(key, topology)
-                if design is None:
-                    break
-                designs.append((team, design))
-            else:
-                if option := menu.scheduled(designs):
-                    self.steady[menu][share] = option
+                shared = topologies.get(key)
+                design = shared and on_topology("shared circuits", task, shared)
+                if design := design or _steady_design(menu, team, task, share == switches):
+                    designs.append(design)
+                    if topology := topology_of(design):
+                        topologies.setdefault(key, topology)
+            if len(designs) == len(menu.teams) and (
+                own := menu.maker.within_cap(menu.teams, designs)
+            ):
+                self.steady[menu][share] = own
+
+
+def _steady_design(menu: Menu, team: Team, task: Task, has_all_switches: bool) -> Design | None:
+    known = menu.options if has_all_switches and len(menu.teams) == 1 else []
+    options = [option for option in known if _is_steady(option.designs[0])]
+    if task.slots and not options:
+        options = menu.designed(team, task, _is_steady)
+    return options[0].designs[0] if options else None
 
 
 def _shares(switches: int) -> list[int]:
@@ -89,7 +87,3 @@ def _on_share(task: Task, share: int, switches: int) -> Task:
 
 def _is_steady(design: Design) -> bool:
     return topology_of(design, switches_only=True) is not None
-
-
-def _is_steady_option(option: Option) -> bool:
-    return all(_is_steady(part.design) for part, _ in option.fragment.parts)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..linear import Program
-from .graph import START, Piece, Step, Waits
+from .graph import START, Piece, Step, StepGraph, Waits
 from .network import Link
 from .timetable import Timetable, quickest, timetable
 
@@ -12,6 +12,8 @@ _MOST_SPLITS = 4
 
 def whole_elements(step: Step, shares: Sequence[float]) -> list[int]:
     """Sizes in proportion to the shares, which add up to the step and split no element."""
+    if len(shares) == 1:
+        return [step.size]
     elements, total = step.size // step.element, sum(shares)
     exact = [share / total * elements for share in shares]
     counts = [int(value) for value in exact]
@@ -41,7 +43,7 @@ def fill(size: float, links: Sequence[Link], free_us: Sequence[float]) -> tuple[
 
 
 def cut(index: int, step: Step, links: Sequence[int], shares: Sequence[float]) -> list[Piece]:
-    sizes = whole_elements(step, shares) if len(links) > 1 else [step.size]
+    sizes = whole_elements(step, shares)
     return [Piece(index, link, size) for link, size in zip(links, sizes, strict=True) if size]
 
 
@@ -60,9 +62,7 @@ def best_split(table: Timetable) -> Timetable:
 def _resized(table: Timetable) -> Timetable:
     graph, pieces, links = table.graph, table.pieces, table.graph.network.links
     program = Program()
-    pieces_of: list[list[int]] = [[] for _ in graph.steps]
-    for index, piece in enumerate(pieces):
-        pieces_of[piece.step].append(index)
+    pieces_of = _pieces_of(graph, pieces)
     # A piece is its end and, if its step has others, the time that its bytes take.
     ends = [program.variable() for _ in pieces]
     step_ends = [program.variable() if len(own) > 1 else ends[own[0]] for own in pieces_of]
@@ -105,14 +105,26 @@ def _resized(table: Timetable) -> Timetable:
     values = program.solve(settings="use_dual_simplex: true").values
     if values is None:
         return table
-    sizes = [piece.size for piece in pieces]
-    for step, own in zip(graph.steps, pieces_of, strict=True):
-        if len(own) > 1:
-            shares = [
-                max(0.0, values[sending[n]]) * links[pieces[n].link].bytes_per_us for n in own
-            ]
-            if any(shares):
-                for index, size in zip(own, whole_elements(step, shares), strict=True):
-                    sizes[index] = size
+    shares = [
+        values[sending[index]] * links[piece.link].bytes_per_us if index in sending else 1.0
+        for index, piece in enumerate(pieces)
+    ]
+    return with_shares(graph, pieces, shares)
+
+
+def with_shares(graph: StepGraph, pieces: list[Piece], shares: Sequence[float]) -> Timetable:
+    """The pieces resized, so that each takes its share of its step."""
+    sizes = [0] * len(pieces)
+    for step, own in zip(graph.steps, _pieces_of(graph, pieces), strict=True):
+        whole = whole_elements(step, [max(shares[index], 1e-12) for index in own])
+        for index, size in zip(own, whole, strict=True):
+            sizes[index] = size
     resized = [piece._replace(size=size) for piece, size in zip(pieces, sizes, strict=True) if size]
     return timetable(graph, resized)
+
+
+def _pieces_of(graph: StepGraph, pieces: list[Piece]) -> list[list[int]]:
+    pieces_of: list[list[int]] = [[] for _ in graph.steps]
+    for index, piece in enumerate(pieces):
+        pieces_of[piece.step].append(index)
+    return pieces_of

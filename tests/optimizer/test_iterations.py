@@ -45,6 +45,18 @@ def test_collectives_on_the_same_groups_share_their_circuits():
     assert not changes(schedule)
 
 
+def test_many_sizes_share_a_few_designs_and_each_gives_its_result():
+    kinds = [{"kind": kind} for kind in ("allreduce", "alltoall", "broadcast")]
+    kinds += [
+        {"kind": "sendrecv", "pairs": [[0, 1], [0, 4]]},
+        {"kind": "alltoall", "groups": {"size": 3}},
+    ]
+    drawn = [kinds[n % 5] | {"size": 4 * (17_000 + 131 * n), "dtype": "int32"} for n in range(60)]
+    schedule = solved(*drawn, nodes=6, switches=3, bandwidth="10 Gbps", reconfiguration="25 ms")
+    assert sum(bool(result.contenders) for result in schedule.collectives) <= 20
+    check_plans(schedule)
+
+
 def test_concurrent_groups_overlap_on_the_same_switches():
     halves = [allreduce([group], after=[]) for group in ([0, 1, 2, 3], [4, 5, 6, 7])]
     assert solved(*halves).completion_time_us == pytest.approx(solved(halves[0]).completion_time_us)
