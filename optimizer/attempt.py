@@ -8,9 +8,9 @@ from ..models.errors import InputError
 from ..models.job import Job
 from ..models.schedule import Baselines
 from .baselines import Rivals
-from .bounds import Bounds
+from .bounds import Bounds, shared_ports_us
 from .iteration import outcomes
-from .joining import Outcome, critical_path_us
+from .joining import Outcome, critical_path_us, tails_us
 from .menu import Menu
 from .options import Setup
 from .scheduling.bounds import graph_bound_us
@@ -97,4 +97,13 @@ def _job_bound_us(setup: Setup, menus: list[Menu]) -> float:
     lit_us = bounds.dark_us if setup.job.start == "cold" else 0.0
     earliest_us = [lit_us + length_us if length_us else 0.0 for length_us in lengths_us]
     crossing = sum((menu.bound.crossing for menu in menus), bounds.nothing().crossing)
-    return max(*critical_path_us(setup.job, lengths_us, earliest_us), bounds.crossing_us(crossing))
+    ends_us, after_us = (
+        critical_path_us(setup.job, lengths_us, earliest_us),
+        tails_us(setup.job, lengths_us),
+    )
+    heads_us = [end_us - length_us for end_us, length_us in zip(ends_us, lengths_us, strict=True)]
+    contended_us = [
+        shared_ports_us(heads_us, [menu.bound.work_us[ports] for menu in menus], after_us)
+        for ports in (0, 1)
+    ]
+    return max(*ends_us, *contended_us, bounds.crossing_us(crossing))

@@ -1,5 +1,6 @@
 """Times that no algorithm can beat. docs/bounds.md gives the arguments."""
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from .tasks import Team
 class Bound(NamedTuple):
     time_us: float
     crossing: Floats  # [2, server]: the bytes that must leave, and enter, each over the switches
+    work_us: tuple[float, float]  # its time on all ports of the nodes, and on those of the switches
 
 
 class Bounds:
@@ -37,7 +39,7 @@ class Bounds:
         )
 
     def nothing(self) -> Bound:
-        return Bound(0.0, np.zeros((2, len(self.server_rate))))
+        return Bound(0.0, np.zeros((2, len(self.server_rate))), (0.0, 0.0))
 
     def of(self, collective: Collective, teams: list[Team]) -> Bound:
         if not teams:
@@ -46,15 +48,18 @@ class Bounds:
         at_servers = _crossing(collective, teams, self.server) if self.has_servers else at_nodes
         times = [self.latency_us + (at_nodes / np.maximum(self.node_rate, 1e-30)).max()]
         times.append(self.crossing_us(at_servers))
+        sent = at_nodes.sum(axis=1).max(), at_servers.sum(axis=1).max()
         if collective.kind == "allreduce":
-            times.append(self._gossip_us(collective, teams))
+            sent = self._gossip(collective, teams)
+        work_us = float(sent[0] / self.node_rate.sum()), float(sent[1] / self.server_rate.sum())
+        times.append(self.latency_us + max(work_us))
         if not teams[0].task.listed:
             times += [self._spread_us(collective, team) for team in teams]
         if collective.kind in ("allgather", "reduce_scatter"):
             times += [self._two_pieces_us(team) for team in teams]
         if collective.kind == "alltoall" and not self.has_servers:
             times.append(self._relay_us(teams))
-        return Bound(float(max(times)), at_servers)
+        return Bound(float(max(times)), at_servers, work_us)
 
     def crossing_us(self, crossing: Floats) -> float:
         if not crossing.any():
@@ -62,13 +67,11 @@ class Bounds:
         latency_us = min(link.latency_us for link in self.optical)
         return latency_us + float((crossing / self.server_rate).max())
 
-    def _gossip_us(self, collective: Collective, teams: list[Team]) -> float:
-        """Each element takes 2(n - 1) sends among n nodes or servers, over all their ports."""
-        own = [team.nodes for team in teams]
-        among_nodes = sum(nodes.size - len(nodes) for nodes in own) / self.node_rate.sum()
-        changes = sum(np.count_nonzero(np.diff(np.sort(self.server[nodes]))) for nodes in own)
-        least = max(among_nodes, changes / self.server_rate.sum())
-        return self.latency_us + 2 * (collective.size or 0) * float(least)
+    def _gossip(self, collective: Collective, teams: list[Team]) -> tuple[float, float]:
+        """Bytes sent between nodes, and servers: each element takes 2(n - 1) sends among n."""
+        own, twice = [team.nodes for team in teams], 2.0 * (collective.size or 0)
+        servers = sum(np.count_nonzero(np.diff(np.sort(self.server[nodes]))) for nodes in own)
+        return twice * sum(nodes.size - len(nodes) for nodes in own), twice * int(servers)
 
     def _spread_us(self, collective: Collective, team: Team) -> float:
         """In the first rounds a node can hear of only so many others; the rest must come later."""
@@ -153,3 +156,28 @@ def _crossing(collective: Collective, teams: list[Team], home: Ints) -> Floats:
         }[kind]
         crossing += [np.bincount(place, sizes, homes) for sizes in (leaving, entering)]
     return crossing
+
+
+def shared_ports_us(heads_us: list[float], works_us: list[float], tails_us: list[float]) -> float:
+    """The least time for work on one resource that may be interrupted at will (Jackson's rule).
+
+    Each piece of work can begin at its head, and the job goes on for its tail after it ends.
+    """
+    arrivals = sorted(
+        (own for own in zip(heads_us, works_us, tails_us, strict=True) if own[1]), reverse=True
+    )
+    ready: list[tuple[float, float]] = []
+    now_us = end_us = 0.0
+    while arrivals or ready:
+        now_us = now_us if ready else max(now_us, arrivals[-1][0])
+        while arrivals and arrivals[-1][0] <= now_us:
+            _, work_us, tail_us = arrivals.pop()
+            heapq.heappush(ready, (-tail_us, work_us))
+        rank, left_us = heapq.heappop(ready)
+        if arrivals and now_us + left_us > arrivals[-1][0]:
+            heapq.heappush(ready, (rank, left_us - (arrivals[-1][0] - now_us)))
+            now_us = arrivals[-1][0]
+        else:
+            now_us += left_us
+            end_us = max(end_us, now_us - rank)
+    return end_us

@@ -68,3 +68,12 @@ def critical_path_us(
             max(ready_us + collective.delay + length_us, earliest_us[index] if earliest_us else 0.0)
         )
     return ends
+
+
+def tails_us(job: Job, lengths_us: list[float]) -> list[float]:
+    """How long the job goes on after each collective, if each takes its length."""
+    tails = [0.0] * len(lengths_us)
+    for index, collective in reversed(list(enumerate(job.collectives))):
+        for before in predecessors(collective.after, index):
+            tails[before] = max(tails[before], collective.delay + lengths_us[index] + tails[index])
+    return tails

@@ -10,6 +10,7 @@ from ..scheduling.bounds import graph_bound_us
 from ..scheduling.graph import Piece
 from ..scheduling.scheduler import polish, schedule, split_if_small
 from ..scheduling.timetable import timetable
+from ..scheduling.wide import interleaved
 from .sequence import Choice, Sequencer
 from .variants import Variants
 
@@ -28,15 +29,24 @@ def outcomes(setup: Setup, menus: list[Menu]) -> Iterator[Outcome]:
         yield Outcome([option.fragment], timetable(graph, option.table.pieces))
         return
     timed, best = 0, None
+    overlaps = any(own.after not in (None, (n - 1,)) for n, own in enumerate(job.collectives) if n)
     scaled = sum(menu.like is not menu for menu in menus)
     leaders = [menu.like for menu in menus]
     for choices in Sequencer(setup, Variants(setup, leaders), leaders).best():
         outcome = _outcome(
             setup, [c._replace(option=menus[c.collective].own(c.option)) for c in choices]
         )
-        best = min(best or outcome, outcome, key=lambda own: own.time_us)
+        tried = [best or outcome, outcome]
+        if overlaps:
+            graph = outcome.table.graph
+            tried.append(
+                Outcome(
+                    outcome.fragments, timetable(graph, interleaved(graph, outcome.table.pieces))
+                )
+            )
+        best = min(tried, key=lambda own: own.time_us)
         if (
-            timed := timed + 2 * len(outcome.table.pieces) + _SCALING_COST * scaled
+            timed := timed + (2 + 4 * overlaps) * len(outcome.table.pieces) + _SCALING_COST * scaled
         ) > _MOST_PIECES_TIMED:
             break
     assert best is not None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ...models.job import predecessors
-from ..joining import critical_path_us
+from ..joining import critical_path_us, tails_us
 from ..menu import Menu
 from ..options import Option, Setup
 from .handover import Handovers
@@ -47,13 +47,7 @@ class Sequencer:
         for index, collective in enumerate(job.collectives):
             for before in predecessors(collective.after, index):
                 self.followers[before].append(index)
-        self.tails_us = [0.0] * len(menus)
-        for index in reversed(range(len(menus))):
-            rests = [
-                job.collectives[n].delay + lengths_us[n] + self.tails_us[n]
-                for n in self.followers[index]
-            ]
-            self.tails_us[index] = max(rests, default=0.0)
+        self.tails_us = tails_us(job, lengths_us)
         ends_us = critical_path_us(job, lengths_us)
         starts_us = [
             max([ends_us[n] for n in predecessors(own.after, index)], default=0.0) + own.delay

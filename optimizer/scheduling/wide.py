@@ -2,12 +2,14 @@
 
 import heapq
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 from .graph import Piece, Step, StepGraph, ready_us
 from .splitting import cut, fill
 from .timetable import LinkQueue
 
 _BISECTIONS = 14
+_MOST_PUT_OFF = 64
 
 
 class _Draft:
@@ -26,6 +28,10 @@ class _Draft:
     def free_us(self, link: int, circuit: int) -> float:
         return ready_us(self.queues[link].waits(circuit), self.ends)
 
+    def idle_us(self, link: int, circuit: int) -> float:
+        """When the link could begin on the circuit, or begin to change to it."""
+        return max([self.ends[piece] for piece, _ in self.queues[link].waits(circuit)], default=0.0)
+
     def add(self, piece: Piece) -> None:
         step, link = self.graph.steps[piece.step], self.links[piece.link]
         waits = self.queues[piece.link].add(len(self.pieces), step.circuit)
@@ -36,31 +42,80 @@ class _Draft:
         self.step_ends[piece.step] = max(self.step_ends[piece.step], end)
 
 
-def listed(graph: StepGraph, generous: bool) -> list[Piece]:
-    """Take the steps as they become ready, longest tail first, each onto the links free soonest.
-
-    Unless `generous`, a step takes only its share of the links that its level competes for.
-    """
-    network, steps, draft = graph.network, graph.steps, _Draft(graph)
-    followers: list[list[int]] = [[] for _ in range(len(steps) + 1)]
-    for index, step in enumerate(steps):
+def _followers(graph: StepGraph) -> list[list[int]]:
+    followers: list[list[int]] = [[] for _ in range(len(graph.steps) + 1)]
+    for index, step in enumerate(graph.steps):
         for before, _ in step.waits:
             followers[before].append(index)
-    tails = [0.0] * len(steps)
-    for index in reversed(range(len(steps))):
-        carrier = network.links[network.carriers(steps[index].circuit)[0]]
-        own_us = carrier.latency_us + steps[index].size / carrier.bytes_per_us
-        tails[index] = own_us + max((tails[after] for after in followers[index]), default=0.0)
-    shares = {} if generous else _fair_shares(graph)
+    return followers
 
+
+def _tails_us(graph: StepGraph) -> list[float]:
+    """From each step's start to the job's end, with every step on one link of its own."""
+    network, tails = graph.network, [0.0] * (len(graph.steps) + 1)
+    for before, delay_us in graph.finish:
+        tails[before] = delay_us
+    for index, step in reversed(list(enumerate(graph.steps))):
+        link = network.links[network.carriers(step.circuit)[0]]
+        tails[index] += link.latency_us + step.size / link.bytes_per_us
+        for before, delay_us in step.waits:
+            tails[before] = max(tails[before], delay_us + tails[index])
+    return tails
+
+
+def _dispatch(graph: StepGraph, place: Callable[[_Draft, int, float], float | None]) -> list[Piece]:
+    """Offer the steps to `place` as they become ready, longest tail first.
+
+    It adds a step's pieces, or returns a later time at which to be offered the step again.
+    """
+    steps, draft = graph.steps, _Draft(graph)
+    followers, tails = _followers(graph), _tails_us(graph)
     waiting = [sum(before >= 0 for before, _ in step.waits) for step in steps]
     queue = sorted((draft.ready_us(s), -tails[n], n) for n, s in enumerate(steps) if not waiting[n])
     while queue:
-        ready, _, index = heapq.heappop(queue)
-        step = steps[index]
-        options = []
+        now_us, rank, index = heapq.heappop(queue)
+        if (later_us := place(draft, index, now_us)) is not None:
+            heapq.heappush(queue, (later_us, rank, index))
+            continue
+        for after in followers[index]:
+            waiting[after] -= 1
+            if not waiting[after]:
+                heapq.heappush(queue, (draft.ready_us(steps[after]), -tails[after], after))
+    return draft.pieces
+
+
+def interleaved(graph: StepGraph, pieces: list[Piece]) -> list[Piece]:
+    """The same pieces on the same links, so ordered that work with time to spare fills the gaps."""
+    pieces_of: list[list[Piece]] = [[] for _ in graph.steps]
+    for piece in pieces:
+        pieces_of[piece.step].append(piece)
+    # A step that has been put off many times is placed anyway, which bounds the work.
+    patience = [_MOST_PUT_OFF] * len(graph.steps)
+
+    def place(draft: _Draft, index: int, now_us: float) -> float | None:
+        circuit = graph.steps[index].circuit
+        idle_us = min(draft.idle_us(piece.link, circuit) for piece in pieces_of[index])
+        if idle_us > now_us and patience[index]:
+            patience[index] -= 1
+            return idle_us
+        for piece in pieces_of[index]:
+            draft.add(piece)
+        return None
+
+    return _dispatch(graph, place)
+
+
+def listed(graph: StepGraph, generous: bool) -> list[Piece]:
+    """Each step onto the links that are free soonest.
+
+    Unless `generous`, a step takes only its share of the links that its level competes for.
+    """
+    network, shares = graph.network, {} if generous else _fair_shares(graph)
+
+    def place(draft: _Draft, index: int, now_us: float) -> None:
+        step, options = graph.steps[index], []
         for link in network.carriers(step.circuit):
-            own, free = draft.queues[link], max(ready, draft.free_us(link, step.circuit))
+            own, free = draft.queues[link], max(now_us, draft.free_us(link, step.circuit))
             alone = free + own.link.latency_us + step.size / own.link.bytes_per_us
             # Among equals, keep a circuit that is set, and then spare an unused link.
             options.append((alone, own.grown(step.circuit) is None, not own.settings, link, free))
@@ -69,11 +124,8 @@ def listed(graph: StepGraph, generous: bool) -> list[Piece]:
         _, amounts = fill(step.size, [network.links[n] for n in links], [o[4] for o in options])
         for piece in cut(index, step, links, amounts):
             draft.add(piece)
-        for after in followers[index]:
-            waiting[after] -= 1
-            if not waiting[after]:
-                heapq.heappush(queue, (draft.ready_us(steps[after]), -tails[after], after))
-    return draft.pieces
+
+    return _dispatch(graph, place)
 
 
 def _fair_shares(graph: StepGraph) -> dict[int, int]:
