@@ -76,7 +76,8 @@ def create_app(service: Service, *, loopback: bool) -> FastAPI:
         return FileResponse(_WEB / "docs.html")
 
     app.mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
-    app.mount("/static", StaticFiles(directory=_WEB))
+    # An editable install links these files to the checkout.
+    app.mount("/static", StaticFiles(directory=_WEB, follow_symlink=True))
     return app
 
 
