@@ -21,7 +21,18 @@ from .splits import SplitModel
 from .wide import WideModel
 
 _LARGEST = 4_096  # steps × links; past it a solver cannot even finish the first relaxation
-_SCIP_SETTINGS = "misc/catchctrlc = FALSE"
+# The model brings its own cuts and a good start, so SCIP does best by just branching.
+_SCIP_SETTINGS = """
+misc/catchctrlc = FALSE
+separating/maxrounds = 0
+separating/maxroundsroot = 0
+presolving/maxrestarts = 0
+conflict/enable = FALSE
+heuristics/rins/freq = -1
+heuristics/alns/freq = -1
+heuristics/rens/freq = -1
+heuristics/crossover/freq = -1
+"""
 _PULP_SOLVERS = {
     "cbc": ["PULP_CBC_CMD"],
     "gurobi": ["GUROBI", "GUROBI_CMD"],
