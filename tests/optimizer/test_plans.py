@@ -35,6 +35,12 @@ def test_the_digest_ignores_layout_but_not_content(schedule):
     assert swot.Schedule.model_validate(written).digest != schedule.digest
 
 
+def test_a_changed_copy_keeps_nothing_derived_from_the_original(schedule):
+    assert schedule.digest != schedule.model_copy(update={"exposed_us": 1.0}).digest
+    fabric = schedule.job.fabric.model_copy(update={"switches": 5})
+    assert len(swot.solve(schedule.job.model_copy(update={"fabric": fabric})).switches) == 5
+
+
 def test_each_transfer_is_on_a_setting_that_joins_it_and_that_waits_for_it(schedule):
     plan = swot.controller_plan(schedule)
     for rank in range(8):
