@@ -107,10 +107,10 @@ def shim_plans(server: Swot, algorithms: Sequence[str]) -> Iterator[Row]:
         yield name, f"{took:.1f} s", "under 10 s"
 
 
-def sweep_seconds(folder: str, database_url: str, workers: int) -> float:
+def sweep_seconds(folder: str, database_url: str, nodes: int, workers: int) -> float:
     """Jobs without a time limit, so that each is a fixed amount of work."""
     job = small_job(kind="alltoall", algorithm="pairwise", size="256 MiB")
-    job["fabric"] |= {"nodes": 256, "switches": 8}
+    job["fabric"] |= {"nodes": nodes, "switches": 8}
     with ExitStack() as stack:
         server = stack.enter_context(Swot(folder, "--no-worker", database_url=database_url))
         started = [
@@ -122,6 +122,13 @@ def sweep_seconds(folder: str, database_url: str, workers: int) -> float:
         until(lambda: not any(process.solving() for process in (server, *started)))
         vary = {"latency": [f"{n} us" for n in range(10, 50)]}
         return seconds(client.sweep, {"job": job, "vary": vary})
+
+
+def sweeps(folder: str, postgres: Postgres) -> Iterator[Row]:
+    for nodes in (256, 1024):
+        one, two = (sweep_seconds(folder, postgres.new_database(), nodes, n) for n in (1, 2))
+        name = f"40 points of pairwise alltoall on {nodes} nodes: {one:.1f} s, then {two:.1f} s"
+        yield name, f"{one / two:.2f}×", "1.7×"
 
 
 def measure(folder: str, database_url: str, algorithms: Sequence[str]) -> Iterator[Row]:
@@ -150,13 +157,7 @@ def main() -> None:
             url = postgres.new_database()
             print_table("PostgreSQL", header, measure(folder, url, options.algorithms))
         if "workers" in options.parts:
-            one, two = (sweep_seconds(folder, postgres.new_database(), count) for count in (1, 2))
-            row = (
-                f"A sweep of 40 points: {one:.1f} s, then {two:.1f} s",
-                f"{one / two:.2f}×",
-                "1.7×",
-            )
-            print_table("One worker, then two", header, [row])
+            print_table("One worker, then two", header, sweeps(folder, postgres))
 
 
 if __name__ == "__main__":
