@@ -9,9 +9,9 @@ import numpy as np
 from swot.workloads import dgt
 
 
-def drifting_groups(edges: int, snapshots: int = 32, groups: int = 64) -> dgt.Edges:
+def drifting_groups(edges: int, snapshots: int = 32, groups: int = 64, seed: int = 0) -> dgt.Edges:
     """Nine edges in ten stay within a group, and 5% of vertices change groups in each snapshot."""
-    rng, size = np.random.default_rng(0), edges // 20 // groups
+    rng, size = np.random.default_rng(seed), edges // 20 // groups
     members, count, ends = np.arange(groups * size), edges // snapshots, []
     for _ in range(snapshots):
         moving = np.flatnonzero(rng.random(len(members)) < 0.05)

@@ -7,8 +7,6 @@ are skipped where that is absent. one_by_one.py states how the third baseline is
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,7 +20,7 @@ from swot.optimizer.solve import solve
 from swot.workloads.traces import Imported, import_trace
 from swot.workloads.transformer import Transformer, generate
 
-from .measuring import print_machine, print_table
+from .measuring import command_cost, print_machine, print_table
 from .one_by_one import one_by_one
 
 ROOT = Path(__file__).parent.parent
@@ -122,22 +120,12 @@ def scale_rows(cases: Iterable[Case]) -> Iterator[Sequence[object]]:
                 imported = case.imported(delay)
                 path.write_text(imported.to_json())
                 import_s = time.perf_counter() - began
-                solve_s, peak_bytes = measure("solve", path, "-o", Path(folder, "schedule.json"))
+                solve_s, peak_bytes = command_cost(
+                    "solve", path, "-o", Path(folder, "schedule.json")
+                )
             count = sum(entry.kind != "compute" for entry in imported.job.collectives)
             times = f"{import_s:.1f} s", f"{solve_s:.1f} s"
             yield case.name, case.nodes, count, delay, *times, f"{peak_bytes / 1e6:,.0f} MB"
-
-
-def measure(*arguments: str | Path) -> tuple[float, int]:
-    """The time and peak memory of a swot command, from start to exit."""
-    began = time.perf_counter()
-    command = [sys.executable, "-m", "swot", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        errors = process.stderr.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"swot {arguments[0]} failed:\n{errors}")
-    return time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def main() -> None:

@@ -19,9 +19,9 @@ from .measuring import print_machine
 SETTINGS = pacer.Settings(parts=8, batch_size=1024)
 
 
-def write_graph(path: Path, edges: int) -> None:
+def write_graph(path: Path, edges: int, seed: int = 0) -> None:
     """Ten edges a vertex, power-law degrees, and four edges in five within one of 200 groups."""
-    rng, groups = np.random.default_rng(0), 200
+    rng, groups = np.random.default_rng(seed), 200
     size = edges // 10 // groups
     rows = int(1.03 * edges)  # some repeat
     group = rng.integers(groups, size=rows)
