@@ -69,6 +69,15 @@ class Event(NamedTuple):
     arguments: Arguments | None = None
 
 
+class Shaped(NamedTuple):
+    """A host event of torch.distributed, with its inputs' shapes if they were recorded."""
+
+    name: str
+    span: Span
+    thread: str
+    arguments: dict[str, Any]
+
+
 @dataclass
 class Profile:
     distributed: Distributed = field(default_factory=Distributed)
@@ -76,11 +85,15 @@ class Profile:
     collective_kernels: list[Event] = field(default_factory=list)
     compute_kernels: list[Event] = field(default_factory=list)
     launched_us: dict[str, float] = field(default_factory=dict)
+    shaped: list[Shaped] = field(default_factory=list)
+    on_gloo: bool = False
+    host_work: list[tuple[str, Span]] = field(default_factory=list)  # by thread; only on Gloo
     steps: list[Span] = field(default_factory=list)
 
     def take(self, event: dict[str, Any]) -> dict[str, Any] | None:
         """Keep what matters of each event as it is parsed, so that no more is ever held."""
         if "ph" not in event:
+            self.on_gloo |= event.get("backend") == "gloo"  # `distributedInfo` comes first
             return event
         if event["ph"] != "X":
             return None
@@ -100,6 +113,10 @@ class Profile:
             pass  # repeats the host's annotation
         elif arguments:
             self.calls.append(Event(_span(event), operation, arguments=arguments))
+        elif name.startswith(("c10d::", "gloo:")):
+            self.shaped.append(Shaped(name, _span(event), str(event.get("tid")), args))
+        elif self.on_gloo and name.startswith("aten::"):
+            self.host_work.append((str(event.get("tid")), _span(event)))
         elif name.startswith("ProfilerStep#"):
             self.steps.append(_span(event))
         return None

@@ -9,6 +9,7 @@ from ...models.collective import ELEMENT_BYTES
 from ...models.errors import InputError
 from ...models.fabric import Fabric
 from ...models.storage import naming
+from . import gloo
 from .calls import KINDS, Call, Rank, job_of
 from .iteration import Imported, Notes, require
 from .kineto import Arguments, Distributed, Profile, read_profile
@@ -43,11 +44,12 @@ def read(sources: Iterable[Source], fabric: Fabric | None, notes: Notes) -> Impo
 
 
 def _rank(profile: Profile, notes: Notes) -> Rank:
-    placed = sorted(_placed(profile, notes), key=lambda entry: entry[0].start_us)
+    placed = [*_placed(profile, notes)] or [*gloo.calls(profile, notes)]
+    placed.sort(key=lambda entry: entry[0].start_us)
     if not placed:
         raise InputError(
             "no event has a `Collective name`. PyTorch records it for the NCCL backend, "
-            "and older releases not at all"
+            "and older releases not at all. With Gloo, profile with record_shapes=True"
         )
     if len(profile.steps) > 1:
         notes.assume(f"the job is all {len(profile.steps)} profiled steps, one after the other")
@@ -128,13 +130,17 @@ def _timeline(profile: Profile, collectives: list[Span], notes: Notes) -> Timeli
     own = [kernel for kernel in kernels if kernel.launch in profile.launched_us] or kernels
     spans = collectives + ([kernel.span for kernel in own] or profile.steps)
     whole = Span(min(span.start_us for span in spans), max(span.end_us for span in spans))
-    if kernels:
-        notes.assume("compute is all of the GPU's time but its idle waits for a collective to end")
+    compute = [kernel.span for kernel in profile.compute_kernels] or gloo.compute(profile)
+    if kernels or compute:
+        unit = "GPU" if kernels else "CPU"
+        notes.assume(
+            f"compute is all of the {unit}'s time but its idle waits for a collective to end"
+        )
         notes.assume("a result is needed at the point of compute at which the trace had it")
     else:
         notes.assume("with no GPU events, compute is the host's time between calls")
     communicating = collectives + [kernel.span for kernel in profile.collective_kernels]
-    return Timeline(whole, (kernel.span for kernel in profile.compute_kernels), communicating)
+    return Timeline(whole, compute, communicating)
 
 
 def _members(given: Arguments, distributed: Distributed, notes: Notes) -> tuple[int, ...]:
