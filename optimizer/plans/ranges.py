@@ -1,5 +1,6 @@
 """Runs of elements in a rank's buffers, as rows of (buffer, offset, length)."""
 
+from itertools import pairwise
 from typing import get_args
 
 import numpy as np
@@ -19,25 +20,47 @@ def rows(buffer: Ints | int, offset: Ints | int, length: Ints | int) -> Ints:
     return table
 
 
+def joined(first: Ints, second: Ints) -> Ints:
+    return (
+        np.concatenate([first, second])
+        if len(first) and len(second)
+        else max(first, second, key=len)
+    )
+
+
 def merged(ranges: Ints) -> Ints:
     """The same elements in the same order, in as few ranges as possible."""
-    ranges = ranges[ranges[:, 2] > 0]
-    if len(ranges) < 2:
-        return ranges
+    return merged_by(np.zeros(len(ranges), int), ranges, 1)[0]
+
+
+def merged_by(keys: Ints, ranges: Ints, count: int) -> list[Ints]:
+    """The merged ranges under each key from 0 to count-1. The keys must be in order."""
+    keys, ranges = keys[ranges[:, 2] > 0], ranges[ranges[:, 2] > 0]
+    if not len(keys):
+        return [NOTHING] * count
     buffer, offset, length = ranges.T
     apart = (buffer[1:] != buffer[:-1]) | (offset[1:] != offset[:-1] + length[:-1])
-    first = np.flatnonzero(np.append(True, apart))
-    return rows(buffer[first], offset[first], np.add.reduceat(length, first))
+    first = np.flatnonzero(np.append(True, apart | (keys[1:] != keys[:-1])))
+    runs = rows(buffer[first], offset[first], np.add.reduceat(length, first))
+    edges = np.searchsorted(keys[first], np.arange(count + 1)).tolist()
+    return [runs[low:high] for low, high in pairwise(edges)]
 
 
 def cut(ranges: Ints, first: int, count: int) -> Ints:
     """Elements `first` to `first + count` of the run, as far as it has them."""
+    if len(ranges) == 1:  # by far the commonest, and many times quicker without numpy
+        buffer, offset, length = ranges[0].tolist()
+        left = min(length - first, count)
+        return np.array([[buffer, offset + first, left]]) if left > 0 else NOTHING
     begins = starts(ranges[:, 2])
     low, high = np.maximum(begins, first), np.minimum(begins + ranges[:, 2], first + count)
     return rows(ranges[:, 0], ranges[:, 1] + low - begins, high - low).compress(high > low, axis=0)
 
 
 def in_bytes(ranges: Ints, element_bytes: int) -> tuple[Range, ...]:
-    names = [BUFFERS[buffer] for buffer in ranges[:, 0].tolist()]
-    offsets, lengths = (ranges[:, 1:] * element_bytes).T.tolist()
-    return tuple(zip(names, offsets, lengths, strict=True))
+    return tuple(
+        [
+            (BUFFERS[buffer], offset * element_bytes, length * element_bytes)
+            for buffer, offset, length in ranges.tolist()
+        ]
+    )

@@ -7,11 +7,11 @@ import numpy as np
 from ...models.base import Ints
 from ...models.collective import Collective
 from ...models.flows import NO_HOP, Trees
-from ..arrays import indices_by, starts
+from ..arrays import distinct, starts
 from ..verifier.reading import Hops
 from ..verifier.trees import block_count
 from .program import Program, Programmer, Regions, Work, block_lengths
-from .ranges import DATA, NOTHING, SCRATCH, merged, rows
+from .ranges import DATA, NOTHING, SCRATCH, joined, merged_by, rows
 
 
 class TreeProgrammer(Programmer):
@@ -33,42 +33,34 @@ class TreeProgrammer(Programmer):
 
     def program(self, position: int) -> Program:
         hops, every = self.hops, np.arange(len(self.hops))
-        program = Program([NOTHING] * len(hops), [NOTHING] * len(hops))
-        sums_out, sums_in, copies_out, copies_in = (
-            self._cells(table, np.broadcast_to(holders, len(hops)))
-            for table, holders in (
-                (self.inward, position),
-                (self.inward, hops.sender(every, position)),
-                (self.outward, hops.receiver(every, position)),
-                (self.outward, position),
-            )
-        )
+        own = np.full(len(hops), position)
+        sums_out = self._cells(self.inward, own)
+        sums_in = self._cells(self.inward, hops.sender(every, position))
+        copies_out = self._cells(self.outward, hops.receiver(every, position))
+        program = Program(list(map(joined, sums_out, copies_out)), self._cells(self.outward, own))
         for hop in np.argsort(hops.end_us, kind="stable").tolist():
-            landing = NOTHING
             if len(sums_in[hop]):
-                landing = rows(SCRATCH, self.offsets[hop], sums_in[hop][:, 2].sum())
+                landing = np.array([[SCRATCH, self.offsets[hop], sums_in[hop][:, 2].sum()]])
                 program.work.append(Work(hops.end_us[hop], "reduce", sums_in[hop], landing))
-            program.sends[hop] = np.concatenate([sums_out[hop], copies_out[hop]])
-            program.receives[hop] = np.concatenate([landing, copies_in[hop]])
+                program.receives[hop] = joined(landing, program.receives[hop])
         return program
 
     def _cells(self, table: Ints | None, holders: Ints) -> list[Ints]:
         """For each hop, the ranges for which the table names that hop at the hop's holder."""
-        found = [NOTHING] * len(holders)
         if table is None:
-            return found
-        symmetry = self.flow.symmetry
-        for holder in np.unique(holders[holders >= 0]).tolist():
-            if symmetry:
-                column = table[:, 0, symmetry.times(self._inverses, holder)].T.ravel()
-            else:
-                column = table[:, :, holder].T.ravel()
-            wanted = np.append(holders == holder, False)
-            cells = np.flatnonzero(wanted[column] & (column != NO_HOP))
-            hops, hop_of = np.unique(column[cells], return_inverse=True)
-            for hop, own in zip(hops.tolist(), indices_by(hop_of, len(hops)), strict=True):
-                found[hop] = merged(self._ranges[cells[own]])
-        return found
+            return [NOTHING] * len(holders)
+        lanes, count = len(table), len(self._ranges)
+        if symmetry := self.flow.symmetry:
+            lane, place = np.nonzero(table[:, 0] != NO_HOP)
+            hop = table[lane, 0, place].astype(np.int64)
+            block = symmetry.times(holders[hop], self._inverses[place])
+        else:
+            places = distinct(holders[holders >= 0])
+            columns = table[:, :, places]
+            lane, block, place = np.nonzero(np.append(holders, -1)[columns] == places)
+            hop = columns[lane, block, place].astype(np.int64)
+        hop, cell = np.divmod(np.sort(hop * count + block * lanes + lane), count)
+        return merged_by(hop, self._ranges[cell], len(holders))
 
     @cached_property
     def _inverses(self) -> Ints:
