@@ -7,6 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from swot.models.circuit import IDLE, Circuit
+from swot.models.collective import Collective
 from swot.models.errors import InputError
 from swot.models.job import Job
 
@@ -159,7 +160,8 @@ def test_wrong_options_are_refused():
 
 
 def test_a_flood_of_faults_is_cut_short():
-    lines = refusal(collectives=[{"kind": "nope"}] * 500).splitlines()
+    assert len(refusal(collectives=[{"kind": "nope"}] * 500).splitlines()) == 1
+    lines = refusal(collectives=[dict.fromkeys(Collective.model_fields, -1)]).splitlines()
     assert len(lines) == 11
     assert lines[-1].endswith(" more")
 
