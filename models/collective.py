@@ -110,6 +110,11 @@ class Collective(Input):
     def elements(self) -> int:
         return (self.size or 0) // self.element_bytes
 
+    @property
+    def timeless(self) -> Self:
+        """The same for collectives that differ only in when they run."""
+        return self.model_copy(update={"name": None, "after": None, "delay": 0.0})
+
     def matrix_of(self, group: int) -> tuple[tuple[int, ...], ...]:
         return self.matrices[group] if self.matrices else self.matrix or ()
 

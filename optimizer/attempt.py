@@ -52,11 +52,7 @@ def attempt(
 def _menus(setup: Setup) -> list[Menu]:
     """Collectives that differ only in when they run share a menu, so a layer is solved once."""
     numbers: dict[Collective, int] = {}
-    timeless = {"name": None, "after": None, "delay": 0.0}
-    order = [
-        numbers.setdefault(own.model_copy(update=timeless), len(numbers))
-        for own in setup.job.collectives
-    ]
+    order = [numbers.setdefault(own.timeless, len(numbers)) for own in setup.job.collectives]
     menus: list[Menu] = []
     leaders: dict[object, Menu] = {}
     for collective, band in zip(numbers, _size_bands(setup, list(numbers)), strict=True):

@@ -19,6 +19,7 @@ from .flows import programmer_for
 from .hazards import waits
 from .program import Programmer, Work, block_lengths
 from .ranges import INPUT, NOTHING, OUTPUT, cut, in_bytes, rows
+from .repeats import first_alike, repeated
 from .routes import exchanged
 
 
@@ -42,19 +43,27 @@ class ShimPlanner:
         self._schedule, self._reading = schedule, Reading(schedule)
         self._cables = wiring.cables if wiring else ()
         self._senders = [inverted(peers) for peers in self._reading.peers]
+        self._firsts = first_alike(self._reading)
         self._programmers: dict[tuple[int, int], Programmer] = {}
 
     def plan(self, rank: int) -> ShimPlan:
         job = self._schedule.job
         if not 0 <= rank < job.fabric.nodes:
             raise InputError(f"rank: must be from 0 to {job.fabric.nodes - 1}, not {rank}")
+        calls: list[Call] = []
+        for index, first in enumerate(self._firsts):
+            calls.append(
+                self._call(index, rank)
+                if first == index
+                else repeated(self._reading, calls[first], index)
+            )
         return ShimPlan(
             digest=self._schedule.digest,
             rank=rank,
             nodes=job.fabric.nodes,
             start=job.start,
             cables=tuple(cable for cable in self._cables if cable.node == rank),
-            calls=tuple(self._call(index, rank) for index in range(len(job.collectives))),
+            calls=tuple(calls),
         )
 
     def _call(self, index: int, rank: int) -> Call:

@@ -11,6 +11,8 @@ from execution import check_plans
 from jobs import custom, solved
 
 import swot
+from swot.optimizer.plans import shim
+from swot.optimizer.verifier.reading import Reading
 
 STORED = Path(__file__).parent / "stored"
 
@@ -66,6 +68,15 @@ def test_a_custom_step_waits_through_steps_that_the_rank_is_no_part_of():
         (0, 1),
     ]
     check_plans(schedule)
+
+
+def test_a_repeated_call_equals_one_worked_out_afresh(monkeypatch):
+    layer = [{"kind": kind, "size": "1 MB", "delay": "90 us"} for kind in ("allreduce", "alltoall")]
+    schedule = solved(*layer * 4, nodes=12, switches=3, reconfiguration="7 us")
+    reused = swot.shim_plan(schedule, 5)
+    assert len(set(shim.first_alike(Reading(schedule)))) < 8
+    monkeypatch.setattr(shim, "first_alike", lambda _: range(8))
+    assert swot.shim_plan(schedule, 5) == reused
 
 
 def test_an_unknown_rank_is_refused(schedule):
