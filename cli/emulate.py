@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..models.errors import InputError
-from ..models.files import load_schedule
 from ..models.schedule import Schedule
 from ..optimizer.verifier import verify
 from ..runtime.emulator.emulate import Emulation, emulate, emulate_command
 from ..runtime.emulator.jitter import replay
+from ..runtime.sources import fetch_schedule
+from .job_options import client_at
 from .run_options import add_run_options, call_lines, seconds
+from .verify import SCHEDULE_HELP
 
 _MOST_RUNS = 10_000
 _LONG_S = 20
@@ -21,7 +23,7 @@ _LONG_S = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s SCHEDULE [options] [-- COMMAND...]"
-    parser.add_argument("schedule", metavar="SCHEDULE")
+    parser.add_argument("schedule", metavar="SCHEDULE", help=SCHEDULE_HELP)
     command = parser.add_argument(
         "command",
         nargs="+",
@@ -61,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     _check_options(options)
     timeout_s, patience_s = seconds(options, "timeout"), seconds(options, "patience")
-    schedule = load_schedule(options.schedule)
+    schedule = fetch_schedule(options.schedule, client_at)
     verify(schedule)
     if options.jitter:
         print(_jitter_report(schedule, options))

@@ -17,7 +17,7 @@ from ..models.storage import STANDARD_STREAM, check_writable, naming, replacing,
 from ..models.sweep import Sweep
 from ..models.wiring import Wiring
 from .job_options import add_job_arguments, add_server_argument, job_of
-from .verify import verified_schedule
+from .verify import SCHEDULE_HELP, verified_schedule
 
 _SCHEMAS: dict[str, type[BaseModel]] = {
     "job": Job,
@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     gantt = add("gantt", "a Gantt chart: SVG, or PNG or PDF by the name of -o", _gantt)
     gantt.add_argument("--window", nargs=2, metavar=("FROM", "TO"), help="such as 0 2ms")
     for subparser in (*plans, gantt, add("perfetto", "a trace for ui.perfetto.dev", _perfetto)):
-        subparser.add_argument("schedule", metavar="SCHEDULE", help="- is standard input")
+        subparser.add_argument("schedule", metavar="SCHEDULE", help=SCHEDULE_HELP)
         add_server_argument(subparser)
     for subparser in plans:
         subparser.add_argument("--wiring", metavar="FILE", help="hosts, interfaces and ports")

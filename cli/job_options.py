@@ -84,9 +84,13 @@ def add_server_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def client_of(options: argparse.Namespace) -> "Client":
+    return client_at(options.server)
+
+
+def client_at(url: str) -> "Client":
     from ..api.client import Client
 
-    return Client(options.server)
+    return Client(url)
 
 
 def job_of(options: argparse.Namespace) -> Job:

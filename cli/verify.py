@@ -2,21 +2,23 @@
 
 import argparse
 
-from ..models.files import load_schedule
 from ..models.quantities import format_duration
 from ..models.schedule import Schedule
 from ..optimizer.reports.summary import contents
 from ..optimizer.reports.text import headline
-from .job_options import add_server_argument, client_of
+from ..runtime.sources import fetch_schedule
+from .job_options import add_server_argument, client_at, client_of
+
+SCHEDULE_HELP = "a JSON file, - for standard input, or a stored job's address"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("schedule", metavar="SCHEDULE", help="a JSON file; - is standard input")
+    parser.add_argument("schedule", metavar="SCHEDULE", help=SCHEDULE_HELP)
     add_server_argument(parser)
 
 
 def verified_schedule(options: argparse.Namespace) -> Schedule:
-    schedule = load_schedule(options.schedule)
+    schedule = fetch_schedule(options.schedule, client_at)
     if options.server:
         with client_of(options) as client:
             client.verify(schedule)

@@ -1,4 +1,4 @@
-"""Plans from a plan file, a schedule file or the service."""
+"""Plans and schedules, from a file or from the service."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -21,6 +21,8 @@ _JOBS = "/v1/jobs/"
 
 
 class Service(Protocol):
+    def wait(self, job_id: str, /) -> Schedule: ...
+
     def shim_plan(self, job_id: str, rank: int, wiring: Wiring | None, /) -> ShimPlan: ...
 
     def controller_plan(self, job_id: str, wiring: Wiring | None, /) -> ControllerPlan: ...
@@ -47,6 +49,13 @@ def fetch_controller_plan(source: str, wiring: Wiring | None, connect: Connect) 
         return _ask(source, connect, lambda service, job: service.controller_plan(job, wiring))
     found = _read(Path(source), ControllerPlan, "switches", wiring)
     return controller_plan(found, wiring) if isinstance(found, Schedule) else found
+
+
+def fetch_schedule(source: str, connect: Connect) -> Schedule:
+    """A schedule file, or a stored job's schedule once it is solved. It is not yet verified."""
+    if _is_url(source):
+        return _ask(source, connect, lambda service, job: service.wait(job))
+    return load_schedule(source)
 
 
 def _is_url(source: str) -> bool:

@@ -46,3 +46,13 @@ def test_a_wrong_key_is_an_error_not_a_traceback(remote, monkeypatch):
     ran = swot("solve", PAPER, *remote)
     assert ran.code == 1
     assert "key" in ran.err
+
+
+def test_a_stored_jobs_address_serves_as_its_schedule(remote, tmp_path):
+    path = tmp_path / "s.json"
+    address = output("solve", PAPER, "--store", "-o", path, *remote).strip()
+    assert address.startswith(f"{remote[1]}/v1/jobs/")
+    assert output("verify", address) == output("verify", path)
+    assert output("export", "controller", address) == output("export", "controller", path)
+    assert swot("verify", f"{remote[1]}/v1/jobs/none").code == 1
+    assert "--server" in swot("solve", PAPER, "--store").err
