@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from importlib import import_module
@@ -41,7 +42,7 @@ def add_graph_arguments(parser: ArgumentParser, planner: str) -> None:
             parser.add_argument(flag, type=kind, metavar="X", help=f"{field.description}{shown}")
     parser.add_argument("--fabric", metavar="FILE", help=f"(default: {_DEFAULT_FABRIC})")
     parser.add_argument("-o", "--output", metavar="FILE", help="save the plan's arrays as .npz")
-    parser.add_argument("--job", metavar="FILE", help="save the traffic as a job")
+    parser.add_argument("--job", metavar="FILE", help="save the traffic as a job; - prints it")
     parser.add_argument("--plot", metavar="FILE", help="save a chart as .png, .svg or .pdf")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
@@ -56,9 +57,9 @@ def prepare(options: Namespace, parts: int, *other_inputs: str | None) -> Fabric
     from ..workloads.graphs.cluster import fabric_for
 
     taken = [options.edges, options.fabric, *other_inputs]
+    if STANDARD_STREAM in (options.output, options.plot):
+        raise InputError("--output and --plot each need a file's name")
     for path in filter(None, (options.output, options.job, options.plot)):
-        if path == STANDARD_STREAM:
-            raise InputError("--output, --job and --plot each need a file's name")
         check_writable(path, taken)
         taken.append(path)
     if options.plot:
@@ -83,17 +84,18 @@ def byte_lines(ours: Mapping[str, int], baselines: Mapping[str, int]) -> dict[st
 
 
 def show(options: Namespace, report: dict[str, Any], settings: BaseModel, lines: list[str]) -> None:
+    stream = sys.stderr if options.job == STANDARD_STREAM else sys.stdout
     if options.json:
-        print(json.dumps(report | {"settings": settings.model_dump(mode="json")}))
+        print(json.dumps(report | {"settings": settings.model_dump(mode="json")}), file=stream)
         return
     assumed = [
         f"{name.replace('_', '-')} {_spelled(value)}"
         for name, value in settings
         if name not in settings.model_fields_set and value is not None and value is not False
     ]
-    print(*lines, f"Assumed: {', '.join(assumed) or 'no settings'}", sep="\n")
+    print(*lines, f"Assumed: {', '.join(assumed) or 'no settings'}", sep="\n", file=stream)
     if not options.fabric:
-        print(f"Assumed fabric: {_DEFAULT_FABRIC}")
+        print(f"Assumed fabric: {_DEFAULT_FABRIC}", file=stream)
 
 
 def _spelled(value: object) -> str:

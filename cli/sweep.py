@@ -31,6 +31,7 @@ from .solve import INTERRUPTED
 
 # A large job takes a gigabyte or two, so more workers than this are asked for by name.
 _MOST_DEFAULT_WORKERS = 8
+_BASELINES = ("one_shot_us", "strawman_us")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,8 +68,13 @@ def run(options: argparse.Namespace) -> int:
         write(options.plot, sweep_plot(sweep, outcomes, plot_format))
     if options.output != STANDARD_STREAM:
         assumed = assumptions(sweep.assumed())
-        notes = filter(None, (sweep.held_fixed_note, assumed and f"Assumed {assumed}."))
-        print(sweep_table(sweep, outcomes), "", *notes, sep="\n")
+        dashes = any(None in map(each.figures.get, _BASELINES) for each in outcomes if each.figures)
+        notes = [
+            "A dash marks a baseline that cannot be run on that fabric." * dashes,
+            sweep.held_fixed_note,
+            assumed and f"Assumed {assumed}.",
+        ]
+        print(sweep_table(sweep, outcomes), "", *filter(None, notes), sep="\n")
     if not solved and not code:
         raise InputError("no point of the sweep could be solved")
     return code

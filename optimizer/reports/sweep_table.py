@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +19,9 @@ if TYPE_CHECKING:
 def magnitudes(path: str, values: Sequence[Any]) -> list[float] | None:
     """The values in their field's unit, if all of them are numbers or quantities."""
     try:
-        return [measure_of(path).read(value) for value in values]
-    except ValueError:
+        numbers = [measure_of(path).read(value) for value in values]
+        return numbers if all(map(math.isfinite, numbers)) else None
+    except (ValueError, OverflowError):
         return None
 
 
@@ -32,10 +34,12 @@ def shown(path: str, value: Any) -> str:
 
 def sweep_table(sweep: Sweep, outcomes: Sequence["Outcome"]) -> str:
     times = {"completion_time_us": "Time", "exposed_us": "Exposed", "lower_bound_us": "Bound"}
-    if len(sweep.job.collectives) == 1:
+    single = len(sweep.job.collectives) == 1
+    if single:
         del times["exposed_us"]
     times |= {"one_shot_us": "One-shot", "strawman_us": "Strawman"}
-    rows = [[*sweep.vary, *times.values(), "Algorithm"]]
+    rows = [[*sweep.vary, *times.values(), "Algorithm" if single else "Gap"]]
+    last = "{algorithm}" if single else "{gap:.1%}"  # an iteration has many algorithms
     for outcome in outcomes:
         figures = [outcome.figures.get(name) for name in times]
         cause = outcome.error and "not solved: " + "; ".join(outcome.error.splitlines())
@@ -43,7 +47,7 @@ def sweep_table(sweep: Sweep, outcomes: Sequence["Outcome"]) -> str:
             [
                 *(shown(path, value) for path, value in outcome.values.items()),
                 *("-" if time_us is None else format_duration(time_us) for time_us in figures),
-                printable(cause or outcome.figures["algorithm"]),
+                printable(cause or last.format_map(outcome.figures)),
             ]
         )
     return table(rows, ">" * (len(rows[0]) - 1) + "<")

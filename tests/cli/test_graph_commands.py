@@ -68,3 +68,12 @@ def test_a_missing_extra_is_named(command):
     done = subprocess.run(arguments, capture_output=True, text=True)
     assert done.returncode == 2
     assert 'pip install ".[graphs]"' in done.stderr
+
+
+def test_a_printed_job_is_alone_on_standard_output(capsys):
+    for module in ("pymetis", "mtkahypar", "pandas"):
+        pytest.importorskip(module)
+    assert run(["pacer", SAMPLES["pacer"], "--parts", "2", "--fanouts", "2", "--job", "-"]) == 0
+    printed = capsys.readouterr()
+    assert swot.Job.model_validate_json(printed.out).fabric.nodes == 2
+    assert "Remote features" in printed.err

@@ -64,3 +64,14 @@ def test_a_worker_that_dies_loses_one_point_and_none_is_left_behind():
 )
 def test_bad_input_is_refused(arguments, message):
     assert message in refusal("sweep", PAPER, *arguments)
+
+
+def test_an_iterations_table_has_gaps_and_explains_its_dashes():
+    job = PAPER.with_name("iteration.yaml")
+    header, row, *notes = output("sweep", job, "--vary", "switches=1").splitlines()
+    assert header.endswith("Gap") and row.endswith("%") and " - " in row
+    assert any("cannot be run" in note for note in notes)
+
+
+def test_a_value_too_large_for_a_float_is_a_row_with_its_cause():
+    assert "not solved" in output("sweep", PAPER, "-j", 1, "--vary", f"switches=2,{10**400}")
