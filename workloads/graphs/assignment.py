@@ -1,5 +1,7 @@
 """Give each item to a part that suits it, within the parts' room."""
 
+import math
+
 import numpy as np
 
 from ...models.base import Floats, Ints
@@ -24,19 +26,24 @@ def assign(scores: Floats, room: Ints | Floats, sizes: Floats | None = None) -> 
     chosen: Ints = scores.argmax(axis=1)
     for turn in range((_PRICE_ROUNDS + 1) * parts - 1):
         excess = np.bincount(chosen, sizes, parts) - room
-        part = int(np.where(closed, 0, excess).argmax())
-        if excess[part] <= 0 or closed[part]:
+        excess[closed] = 0
+        part = int(excess.argmax())
+        if excess[part] <= 0:
             break
         closed[part] = turn >= _PRICE_ROUNDS * parts
-        members = np.flatnonzero(chosen == part)
-        offers = scores[members] - prices
+        members = (chosen == part).nonzero()[0]
+        offers = scores.take(members, axis=0) - prices
         staying = offers[:, part].copy()
-        offers[:, part] = offers[:, closed] = -np.inf
+        offers[:, part] = -np.inf
+        if closed[part]:  # none closes before the rounds are over
+            offers[:, closed] = -np.inf
         elsewhere = offers.argmax(axis=1)
         keenness = staying - offers[np.arange(len(members)), elsewhere]
-        order = np.argsort(keenness)
-        freed = np.arange(len(order)) + 1 if sizes is None else np.cumsum(sizes[members[order]])
-        leaving = order[: np.searchsorted(freed, excess[part]) + 1]
+        order = keenness.argsort()
+        if sizes is None:
+            leaving = order[: math.ceil(excess[part])]
+        else:
+            leaving = order[: sizes[members[order]].cumsum().searchsorted(excess[part]) + 1]
         prices[part] += keenness[leaving].max(initial=0)
         chosen[members[leaving]] = elsewhere[leaving]
     return chosen

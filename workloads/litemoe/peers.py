@@ -44,6 +44,7 @@ class Lru:
         self._queues: list[OrderedDict[int, None]] = [
             OrderedDict() for _ in range(device.layers if by_layer else 1)
         ]
+        self._longest = 0
 
     def serve(self, needed: Sequence[int], guessed: Sequence[int] = ()) -> None:
         """Runs a layer, and meanwhile fetches the next one's guesses, the best first."""
@@ -54,25 +55,24 @@ class Lru:
                 self._load(key, pinned)
         self._touch(needed[::-1])  # the heaviest counts as the most recent
         store.start_layer(needed)
-        self._touch(guessed)
-        pinned.update(guessed)
+        if guessed:
+            self._touch(guessed)
+            pinned.update(guessed)
         for key in guessed:
             if key not in store.slot_of and not (store.link_has_time() and self._load(key, pinned)):
                 break
         store.end_layer()
 
     def _touch(self, keys: Sequence[int]) -> None:
-        for key in keys:
-            if key in self.store.slot_of:
-                self._queues[key // self._span].move_to_end(key)
+        for key in filter(self.store.slot_of.__contains__, keys):
+            self._queues[key // self._span].move_to_end(key)
 
     def _load(self, key: int, pinned: set[int]) -> bool:
-        own = self._queues[key // self._span]
-        if not self.store.free:
-            queue = max(self._queues, key=len)
-            if len(own) + 1 >= len(queue) and _can_give(own, pinned):
-                queue = own
-            elif not _can_give(queue, pinned):
+        queue = own = self._queues[key // self._span]
+        if self.store.free:
+            self._longest = max(self._longest, len(own) + 1)
+        else:
+            if len(own) + 1 < self._longest or not _can_give(own, pinned):
                 able = [each for each in self._queues if _can_give(each, pinned)]
                 if not able:
                     return False
@@ -80,6 +80,8 @@ class Lru:
             self.store.evict(queue.popitem(last=False)[0])
         self.store.load(key)
         own[key] = None
+        if queue is not own:  # the only time that a full store's queues change in length
+            self._longest = max(map(len, self._queues))
         return True
 
 

@@ -63,8 +63,8 @@ class Store:
         size = self._copy(key, slot)
         self._bytes += size
         self._loads += 1
-        self._link_free_us = max(self._link_free_us, self._now_us) + size / self.device.bytes_per_us
-        self._arrival_us[key] = self._link_free_us
+        start_us = self._link_free_us if self._link_free_us > self._now_us else self._now_us
+        self._arrival_us[key] = self._link_free_us = start_us + size / self.device.bytes_per_us
 
     def evict(self, key: int) -> None:
         if key in self.running:

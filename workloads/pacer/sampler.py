@@ -43,13 +43,13 @@ def samples(
             for fanout in fanouts:
                 targets, neighbours = draw(graph, vertices, fanout, rng)
                 width = len(vertices)
-                fresh = neighbours[position[neighbours] < 0]
+                fresh = neighbours.compress(position.take(neighbours) < 0)
                 # Of a vertex's repeats only one reads its own number back: quicker than sorting.
-                position[fresh] = np.arange(len(fresh))
-                fresh = fresh[position[fresh] == np.arange(len(fresh))]
+                position[fresh] = numbers = np.arange(len(fresh), dtype=np.int32)
+                fresh = fresh.compress(position.take(fresh) == numbers)
                 position[fresh] = width + np.arange(len(fresh))
                 vertices = np.concatenate([vertices, fresh])
-                blocks.append(Block(position[neighbours], targets, width))
+                blocks.append(Block(position.take(neighbours), targets, width))
             position[vertices] = -1
             yield Sample(vertices, tuple(reversed(blocks)))
 
@@ -58,8 +58,8 @@ def draw(
     graph: csr_array, vertices: Ints, fanout: int, rng: np.random.Generator
 ) -> tuple[Ints, Ints]:
     """Up to `fanout` distinct neighbours of each vertex: (position in `vertices`, neighbour)."""
-    starts = graph.indptr[vertices]
-    degrees = graph.indptr[vertices + 1] - starts
+    starts = graph.indptr.take(vertices)
+    degrees = graph.indptr[1:].take(vertices) - starts
     few, many = np.flatnonzero(degrees <= fanout), np.flatnonzero(degrees > fanout)
     counts = degrees[few]
     whole = np.repeat(starts[few] - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
@@ -71,4 +71,4 @@ def draw(
         np.copyto(picks[turn], tops[turn], where=(picks[:turn] == picks[turn]).any(axis=0))
 
     targets = np.concatenate([np.repeat(few, counts), np.tile(many, len(picks))])
-    return targets, graph.indices[np.concatenate([whole, (picks + starts[many]).ravel()])]
+    return targets, graph.indices.take(np.concatenate([whole, (picks + starts[many]).ravel()]))
