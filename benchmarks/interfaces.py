@@ -6,6 +6,7 @@ Inputs are newly drawn at three sizes. It needs Linux, and the `test` and `graph
 import argparse
 import multiprocessing
 import re
+import resource
 import secrets
 import time
 import zlib
@@ -44,7 +45,10 @@ def cells(work: Callable[[Path], object], paths: list[Path], peak: Callable[[], 
 
 
 def by_library(name: str, paths: list[Path]) -> list[str]:
-    return cells(FEATURES[name].library, paths, peak_bytes)
+    def largest_process() -> int:
+        return max(peak_bytes(), 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+
+    return cells(FEATURES[name].library, paths, largest_process)
 
 
 def by_client(name: str, paths: list[Path], url: str) -> list[str]:

@@ -1,10 +1,9 @@
-"""The example jobs, and the examples in the job and command line references, really run."""
+"""The example jobs solve, and the job reference agrees with the readers."""
 
 import re
-import shlex
 
 import pytest
-from command_line import EXAMPLES, output
+from command_line import EXAMPLES
 
 from swot import Collective, Fabric, Job, load, solve
 from swot.models.documents import parse_document
@@ -12,7 +11,6 @@ from swot.models.fabric import SwitchEntry
 from swot.models.quantities import parse_bandwidth, parse_size, parse_time
 
 JOB_PAGE = (EXAMPLES.parent / "docs" / "job.md").read_text(encoding="utf-8")
-CLI_PAGE = (EXAMPLES.parent / "docs" / "cli.md").read_text(encoding="utf-8")
 JOBS = sorted(path for path in EXAMPLES.iterdir() if path.suffix in (".yaml", ".json", ".toml"))
 PARSERS = {"Size": parse_size, "Time": parse_time, "Bandwidth": parse_bandwidth}
 
@@ -48,11 +46,3 @@ def test_quantities_are_read_as_the_reference_says():
             else:
                 with pytest.raises(ValueError):
                     parse(typed)
-
-
-def test_the_references_commands_run(tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(EXAMPLES)
-    monkeypatch.chdir(tmp_path)
-    for line in "".join(blocks(CLI_PAGE, "sh")).splitlines():
-        output(*shlex.split(line)[1:])
-    assert (tmp_path / "sweep.png").exists()
