@@ -1,8 +1,10 @@
 """Linear predictors of expert use: by the next token, and by this token's later layers."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ...models.base import Floats, Ints
 from .selection import Routing
@@ -46,8 +48,11 @@ class Predictor:
         self._ahead: Floats | None = None
 
     def fit(self, trace: Trace, requests: Sequence[Request]) -> None:
-        if not requests:
-            return
+        if requests:
+            with _one_thread():
+                self._fit(trace, requests)
+
+    def _fit(self, trace: Trace, requests: Sequence[Request]) -> None:
         tokens = sum(len(request.tokens) for request in requests)
         requests = requests[:: -(-tokens // _MOST_FITTED_TOKENS)]
         seen = [token for request in requests for token in request.tokens]
@@ -78,10 +83,11 @@ class Predictor:
         experts, strengths = np.zeros(shape, np.int16), np.zeros(shape, np.float16)
         count = min(trace.choices, self.width)
         for tokens, past, use in self._chunks(trace, requests):
-            expected = past @ self.reuse
-            scores = self._later(expected + self.mean[:, None])
-            if self._ahead is not None:
-                scores += _with_layer_before(use - expected) @ self._ahead
+            with _one_thread():
+                expected = past @ self.reuse
+                scores = self._later(expected + self.mean[:, None])
+                if self._ahead is not None:
+                    scores += _with_layer_before(use - expected) @ self._ahead
             scores = scores.reshape(self.layers, -1, self.lookahead, self.width).swapaxes(0, 1)
             best = np.argpartition(-scores, count - 1)[..., :count]
             experts[tokens, ..., :count] = best
@@ -119,6 +125,11 @@ class Predictor:
                 past[:, position] = memory
                 memory += RATES * (use[position, :, None] - memory)
             yield tokens, past.reshape(self.layers, len(tokens), -1), use.swapaxes(0, 1)
+
+
+def _one_thread() -> Any:
+    """The products are small and many, so on a busy machine BLAS's threads mostly wait."""
+    return threadpool_limits(1, "blas")
 
 
 def _with_layer_before(values: Floats) -> Floats:
