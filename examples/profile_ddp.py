@@ -16,4 +16,6 @@ with profile(
 ) as profiler:
     register_optimizer_step_post_hook(lambda *_: profiler.step())
     train("gloo", steps=4)
+# A Gloo thread that still holds a tensor when Python exits would abort the process.
+dist.barrier()
 dist.destroy_process_group()
