@@ -96,6 +96,7 @@ def on_rounds(
     if not can_route(task, symmetry, sum(map(len, rounds))):
         return None
     router = Router(task, symmetry, rounds)
+    spare = spare and can_route(task, symmetry, 8 * sum(map(len, rounds)))
     if spare and np.inf > router.settle() > router.least_us() + task.latency_us:
         longer = Router(task, symmetry, [*rounds, rounds[-1]])
         if longer.settle() + task.latency_us < router.sending_us:

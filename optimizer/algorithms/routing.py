@@ -19,9 +19,10 @@ from .flooding import Round
 from .task import Demand, Task
 
 _TOLL = 0.5  # on every hop, against detours that gain nothing
+_TOLL_PASSES = 3  # with fewer passes for prices to settle, the toll must keep paths short
 _DEAREST = 120.0  # keeps exp(-price) of a whole path within floating point
 _SHARPEST = 12.0  # the mean price of a port at which sharpening stops
-_WORK = 1e8  # cells of all passes
+_WORK = 1.4e8  # cells of all passes
 _STEP, _MOMENTUM = 0.6, 0.7
 _GRAINS = 400  # to a port and round, where latency does not hide their rounding
 
@@ -60,25 +61,26 @@ class Router:
         self.mass = np.zeros((positions, len(self.targets)))
         self.mass[self.demand.source, column] = self.demand.elements
         self.prices = np.zeros(self.open.shape)
-        self.sending_us, self.total_load = np.inf, 0.0
+        self.sending_us = np.inf
+        self.best: _Pass | None = None
 
     def settle(self, effort: float = 1.0) -> float:
         """Find prices. Returns the time of the rounds' bytes: infinite if some have no way."""
         cells = self.peers.size * len(self.targets)
-        passes = int(np.clip(effort * _WORK / cells, 4, 80 * effort))
+        passes = int(np.clip(effort * _WORK / cells, 2, 80 * effort))
+        toll = max(_TOLL, _TOLL_PASSES / passes)
         speeds = self.open * self.rates
         speeds /= speeds.max()
         growth, budget = 60 ** (1.5 / passes), 0.2 * speeds.sum(axis=(1, 2)).max()
         prices, drift = _project(self.prices, speeds, budget), np.zeros(self.open.shape)
         for _ in range(passes):
-            spread = self._spread(prices)
+            spread = self._spread(prices + toll)
             if spread is None:
                 break
             times = spread.loads / np.maximum(self.rates, 1e-30)
             longest = times.max(axis=(1, 2), keepdims=True)
             if longest.sum() < self.sending_us:
-                self.sending_us, self.prices = float(longest.sum()), prices
-                self.total_load = float(spread.loads.sum())
+                self.sending_us, self.prices, self.best = float(longest.sum()), prices, spread
             hops = max(1.0, spread.loads.sum() / self.mass.sum())
             excess = np.log(np.maximum(times / np.maximum(longest, 1e-30), 0.03))
             moved = _project(
@@ -94,10 +96,11 @@ class Router:
 
     def least_us(self) -> float:
         """What the settled loads would take if all ports shared them evenly."""
-        return self.total_load / float((self.open * self.rates).sum(axis=(1, 2)).max())
+        assert self.best is not None
+        return float(self.best.loads.sum() / (self.open * self.rates).sum(axis=(1, 2)).max())
 
     def _spread(self, prices: Floats) -> _Pass | None:
-        weights = np.broadcast_to(np.exp(-prices - _TOLL), self.peers.shape) * (self.peers >= 0)
+        weights = np.broadcast_to(np.exp(-prices), self.peers.shape) * (self.peers >= 0)
         ways = [np.zeros(self.mass.shape)]
         ways[0][self.home] = 1
         beyond = []
@@ -120,10 +123,10 @@ class Router:
 
     def design(self, name: str) -> Design | None:
         """Cut the spread into parcels."""
-        if self.sending_us == np.inf and self.settle() == np.inf:
+        if self.best is None:
+            self.settle()
+        if (spread := self.best) is None:
             return None
-        spread = self._spread(self.prices)
-        assert spread is not None
         latency_us = len(self.rounds) * self.task.latency_us
         fineness = min(
             _GRAINS * self.sending_us / (self.sending_us + latency_us), 3e6 / self.open.sum()

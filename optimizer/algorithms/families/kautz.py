@@ -25,9 +25,8 @@ def propose(task: Task) -> Iterator[Candidate]:
     ):
         # Its ports are never quite even, and it is the slowest to build: it must promise more.
         promise_us = estimate_us(task, reach)
-        promise_us += (0.005 if task.positions <= 256 else 0.03) * (
-            promise_us - task.passes * len(reach) * task.latency_us
-        )
+        unevenness = 0.005 if task.positions <= 256 else 0.2 if task.kind == "alltoall" else 0.03
+        promise_us += unevenness * (promise_us - task.passes * len(reach) * task.latency_us)
         yield Candidate("kautz", promise_us, partial(on_topology, "kautz", task, topology))
 
 
