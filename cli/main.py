@@ -1,6 +1,7 @@
 """Pick the subcommand, and turn errors into messages and exit codes."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -66,6 +67,7 @@ def _fail(message: object, code: int) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # schedules are millions of small objects, and hold no cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
