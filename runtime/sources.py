@@ -17,6 +17,7 @@ from ..optimizer.plans import controller_plan, shim_plan
 from ..optimizer.verifier import verify
 
 Plan = TypeVar("Plan", ShimPlan, ControllerPlan)
+Answer = TypeVar("Answer")
 _JOBS = "/v1/jobs/"
 
 
@@ -62,7 +63,7 @@ def _is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
-def _ask(url: str, connect: Connect, request: Callable[[Service, str], Plan]) -> Plan:
+def _ask(url: str, connect: Connect, request: Callable[[Service, str], Answer]) -> Answer:
     base, _, job = url.rstrip("/").rpartition(_JOBS)
     if not base or "/" in job:
         raise InputError(f"plan: write a job's address like http://HOST:PORT{_JOBS}ID")
