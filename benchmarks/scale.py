@@ -53,6 +53,11 @@ def _auto() -> Iterator[Large]:
             yield Large(kind, nodes, 8, {"kind": kind, "size": "32 MiB"}, target)
 
 
+def _small_buffer() -> Iterator[Large]:
+    """The slowest to solve: the graph that wins has no symmetry."""
+    yield Large("alltoall of 1 MB", 1024, 8, {"kind": "alltoall", "size": "1 MB"}, "3 s")
+
+
 def _matrices() -> Iterator[Large]:
     draw = np.random.default_rng(0)
     for nodes, target in ((64, "1 s"), (256, "10 s")):
@@ -67,7 +72,7 @@ def _matrices() -> Iterator[Large]:
             yield Large(f"{name} alltoallv", nodes, 8, collective, target)
 
 
-SUITES = {"named": _named, "auto": _auto, "matrices": _matrices}
+SUITES = {"named": _named, "auto": _auto, "small": _small_buffer, "matrices": _matrices}
 
 
 def _measure(large: Large) -> list[object]:

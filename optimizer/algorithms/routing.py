@@ -20,6 +20,7 @@ from .task import Demand, Task
 
 _TOLL = 0.5  # on every hop, against detours that gain nothing
 _TOLL_PASSES = 3  # with fewer passes for prices to settle, the toll must keep paths short
+_FEW_PASSES = 8
 _DEAREST = 120.0  # keeps exp(-price) of a whole path within floating point
 _SHARPEST = 12.0  # the mean price of a port at which sharpening stops
 _WORK = 1.4e8  # cells of all passes
@@ -69,12 +70,14 @@ class Router:
         cells = self.peers.size * len(self.targets)
         passes = int(np.clip(effort * _WORK / cells, 2, 80 * effort))
         toll = max(_TOLL, _TOLL_PASSES / passes)
+        # Single precision halves a large pass, and a few passes never sharpen prices beyond it.
+        precision = np.float32 if passes < _FEW_PASSES else np.float64
         speeds = self.open * self.rates
         speeds /= speeds.max()
         growth, budget = 60 ** (1.5 / passes), 0.2 * speeds.sum(axis=(1, 2)).max()
         prices, drift = _project(self.prices, speeds, budget), np.zeros(self.open.shape)
         for _ in range(passes):
-            spread = self._spread(prices + toll)
+            spread = self._spread((prices + toll).astype(precision))
             if spread is None:
                 break
             times = spread.loads / np.maximum(self.rates, 1e-30)
@@ -101,7 +104,7 @@ class Router:
 
     def _spread(self, prices: Floats) -> _Pass | None:
         weights = np.broadcast_to(np.exp(-prices), self.peers.shape) * (self.peers >= 0)
-        ways = [np.zeros(self.mass.shape)]
+        ways = [np.zeros(self.mass.shape, prices.dtype)]
         ways[0][self.home] = 1
         beyond = []
         for peers, weight in zip(self.peers[::-1], weights[::-1], strict=True):
@@ -109,12 +112,14 @@ class Router:
             ways.append(ways[-1] + np.einsum("hv,hvd->vd", weight, beyond[-1]))
             ways[-1][self.home] = 1
         ways.reverse()
-        if (ways[0][self.mass > 0] < 1e-290).any():
+        least = np.finfo(prices.dtype).tiny ** 0.9
+        if ((ways[0] < least) & (self.mass > 0)).any():
             return None
-        carried = self.mass / np.maximum(ways[0], 1e-290)
+        scale = self.mass.max()
+        carried = (self.mass / scale).astype(prices.dtype) / np.maximum(ways[0], least)
         loads = np.empty(self.peers.shape)
         for index, (senders, weight) in enumerate(zip(self.senders, weights, strict=True)):
-            loads[index] = weight * np.einsum("vd,hvd->hv", carried, beyond.pop())
+            loads[index] = scale * (weight * np.einsum("vd,hvd->hv", carried, beyond.pop()))
             if beyond:
                 incoming = np.take_along_axis(weight, senders, axis=1) * (senders >= 0)
                 carried = carried + np.einsum("hv,hvd->vd", incoming, carried[senders])
@@ -165,26 +170,41 @@ class Router:
         first = np.flatnonzero(np.diff(key[order], prepend=-1))
         place, column = place[order[first]], column[order[first]]
         mass = np.add.reduceat(elements[order], first)
-        onward = spread.ways[index + 1]
-        odds = spread.weights[index][:, place] * onward[self.peers[index][:, place], column]
-        odds = np.vstack([odds * (place != self.targets[column]), onward[place, column]])
-        rest = np.cumsum(odds[::-1], axis=0)[::-1]
+        onward, pile_ends = spread.ways[index + 1], np.cumsum(mass)
+        moves = place != self.targets[column]
+        rest = np.zeros(len(mass))
+        chances = []  # of each port given that none before it is taken; the last is staying put
+        for port in reversed(range(ports := self.peers.shape[1] + 1)):
+            if port == ports - 1:
+                odds = onward[place, column]
+            else:
+                odds = onward[self.peers[index, port][place], column]
+                odds *= spread.weights[index, port][place] * moves
+            rest += odds
+            some = np.flatnonzero(odds)
+            chances.append((some, odds[some] / rest[some]))
 
         # Each pile goes in whole grains. Rounding is carried on from pile to pile, so that it
         # never adds up on a port.
         grains = np.ceil(mass / grain).astype(np.int64)
-        left, edges = grains.copy(), np.empty((len(mass), len(odds)), np.int64)
-        for port, (own, others) in enumerate(zip(odds, rest, strict=True)):
-            chance = np.divide(own, others, out=np.zeros(len(own)), where=others > 0)
-            taken = np.diff(np.floor(np.cumsum(left * chance) + 0.5), prepend=0).astype(np.int64)
-            left -= np.where(chance == 1, left, np.clip(taken, 0, left) * (chance > 0))
-            edges[:, port] = mass - np.floor(mass * (left / grains)).astype(np.int64)
-        edges = (edges + (np.cumsum(mass) - mass)[:, None]).ravel()
+        left, cuts = grains.copy(), []
+        for some, chance in reversed(chances):
+            own = left[some]
+            taken = np.diff(np.floor(np.cumsum(own * chance) + 0.5), prepend=0).astype(np.int64)
+            taken = np.where(chance == 1, own, np.clip(taken, 0, own))
+            left[some] -= taken
+            some = some[taken > 0]
+            cuts.append(
+                pile_ends[some]
+                - np.floor(mass[some] * (left[some] / grains[some])).astype(np.int64)
+            )
+        edges = np.concatenate(cuts)
+        by_edge = np.argsort(edges, kind="stable")
+        port_of = np.repeat([*range(ports - 1), -1], [len(own) for own in cuts])[by_edge]
         ends = np.cumsum(elements[order])
-        cuts = distinct(np.concatenate([ends, edges[edges > 0]]))
-        ports = np.searchsorted(edges, cuts) % len(odds)
-        ports[ports == len(odds) - 1] = -1
-        return order[np.searchsorted(ends, cuts)], np.diff(cuts, prepend=0), ports
+        new_ends = distinct(np.concatenate([ends, edges[edges > 0]]))
+        chosen = port_of[np.searchsorted(edges[by_edge], new_ends)]
+        return order[np.searchsorted(ends, new_ends)], np.diff(new_ends, prepend=0), chosen
 
 
 def _project(prices: Floats, speeds: Floats, budget: float) -> Floats:
