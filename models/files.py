@@ -65,7 +65,7 @@ def load_schedule(path: AnyPath) -> Schedule:
                 raise InputError(
                     f"has format {fault['input']!r:.20}, and this release reads format 1"
                 ) from None
-            if ("job",) in faults or () in faults:
+            if () in faults or (("job",) in faults and faults["job",]["type"] == "missing"):
                 cause = f" ({faults[()]['msg']})" if () in faults else ""
                 raise InputError(
                     f"is not a schedule{cause}; `swot solve JOB -o FILE` writes one"

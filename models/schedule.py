@@ -14,7 +14,7 @@ from .job import Job
 
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 Bytes = Annotated[int, Field(ge=0, lt=2**62)]
-Microseconds = Annotated[float, Field(ge=0)]
+Microseconds = Annotated[float, Field(ge=0, le=limits.SCHEDULE_US)]
 
 
 class Step(Record):

@@ -1,6 +1,7 @@
 """Prove a schedule right from the file alone. Shares no logic with the solvers."""
 
 from ...models.errors import InvalidScheduleError
+from ...models.job import Job, predecessors
 from ...models.schedule import Schedule
 from .collectives import check_collectives
 from .reading import Reading
@@ -18,6 +19,10 @@ def verify(schedule: Schedule) -> None:
         raise InvalidScheduleError(str(fault)) from None
     took, end = schedule.completion_time_us, max(events_end, collectives_end)
     require(close(took, end), f"the completion time is {took} us, but the job ends at {end} us")
+    require(
+        close(schedule.exposed_us + _compute_alone_us(schedule.job), took),
+        "the exposed time is not the completion time less that of compute alone",
+    )
     for bound in (schedule.lower_bound_us, schedule.graph_lower_bound_us):
         require(bound <= took or close(bound, took), "a lower bound is above the completion time")
     proved = schedule.lower_bound_us / (1 - schedule.job.solver.gap)
@@ -25,3 +30,11 @@ def verify(schedule: Schedule) -> None:
         schedule.status != "optimal" or proved >= took or close(proved, took),
         "the status is optimal, but the lower bound is not within the gap",
     )
+
+
+def _compute_alone_us(job: Job) -> float:
+    ends: list[float] = []
+    for index, collective in enumerate(job.collectives):
+        before = (ends[other] for other in predecessors(collective.after, index))
+        ends.append(max(before, default=0.0) + collective.delay)
+    return max(ends)

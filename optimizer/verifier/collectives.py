@@ -1,7 +1,10 @@
 """Every byte is carried, nothing starts early, and each collective gives its result."""
 
+from collections import defaultdict
+
 import numpy as np
 
+from ...models.circuit import IDLE
 from ...models.collective import Collective
 from ...models.errors import InvalidScheduleError
 from ...models.flows import Routes, Trees
@@ -30,6 +33,10 @@ def check_collectives(reading: Reading) -> float:
                 close(result.ready_us, ready_us) and close(result.end_us, ends[-1]),
                 "its reported times are not those of its steps",
             )
+            require(
+                job.max_scratch is None or result.scratch_bytes <= job.max_scratch,
+                "its scratch memory is above `max_scratch`",
+            )
             if collective.kind == "custom":
                 _check_custom(reading, collective, steps)
             _check_movements(reading, collective, result, steps, proved)
@@ -41,7 +48,7 @@ def check_collectives(reading: Reading) -> float:
 def _check_steps(
     reading: Reading, collective: Collective, steps: list[int], ready_us: float
 ) -> None:
-    element = collective.element_bytes
+    element, own = collective.element_bytes, set(steps)
     for index in steps:
         step, start_us = reading.schedule.steps[index], reading.start_us[index]
         sizes = [piece.event.bytes for piece in reading.pieces[index]]
@@ -49,7 +56,9 @@ def _check_steps(
             raise InvalidScheduleError(f"step {index} carries {sum(sizes)} of {step.bytes} bytes")
         if any(size == 0 or size % element for size in sizes):
             raise InvalidScheduleError(f"a piece of step {index} is empty or splits an element")
-        waits_us = max((at(reading.end_us, other, "step") for other in step.after), default=0.0)
+        if not own.issuperset(step.after):
+            raise InvalidScheduleError(f"step {index} is after a step that is not the collective's")
+        waits_us = max((reading.end_us[other] for other in step.after), default=0.0)
         if start_us < waits_us or (start_us < ready_us and not close(start_us, ready_us)):
             raise InvalidScheduleError(f"step {index} starts before it is ready")
 
@@ -81,8 +90,8 @@ def _check_movements(
         return
     members = reading.members(collective)
     served: set[int] = set()
-    carrying: set[int] = set()
-    for movement in result.movements:
+    movements_of: dict[int, tuple[int, ...]] = {}
+    for number, movement in enumerate(result.movements):
         groups = movement.groups or range(len(members))
         require(served.isdisjoint(groups), "a group follows two flows")
         served.update(groups)
@@ -90,12 +99,37 @@ def _check_movements(
         require(movement.hops and all(movement.hops), "a hop has no step")
         require(len(set(used)) == len(used), "a step carries two hops of one flow")
         require(set(used) <= set(steps), "a hop names a step that is not the collective's")
-        carrying.update(used)
+        movements_of |= {step: (*movements_of.get(step, ()), number) for step in used}
         _check_flow(reading, collective, movement, proved)
-    require(len(carrying) == len(steps), "a step carries no hop")
+    require(len(movements_of) == len(steps), "a step carries no hop")
+    _check_senders(reading, members, result, movements_of)
     for group, nodes in enumerate(members):
         if group not in served and len(nodes) > 1:
             require(not _moves_data(collective, group), f"nothing moves the data of group {group}")
+
+
+def _check_senders(
+    reading: Reading,
+    members: list[list[int]],
+    result: CollectiveResult,
+    movements_of: dict[int, tuple[int, ...]],
+) -> None:
+    """Every pair of a step's circuit takes part, so one that no plan lists would be waited for."""
+    circuits_of = defaultdict(set)
+    for step, numbers in movements_of.items():
+        circuits_of[numbers].add(reading.schedule.steps[step].circuit)
+    for numbers, circuits in circuits_of.items():
+        chosen = (result.movements[number].groups or range(len(members)) for number in numbers)
+        groups = [members[group] for group in set().union(*chosen)]
+        if sum(map(len, groups)) == reading.nodes:
+            continue
+        outside = np.ones(reading.nodes, bool)
+        outside[np.concatenate(groups)] = False
+        for circuit in circuits:
+            for node in np.flatnonzero(outside & (reading.peers[circuit] != IDLE))[:1]:
+                raise InvalidScheduleError(
+                    f"node {node} sends on circuit {circuit}, in a step that it has no part in"
+                )
 
 
 def _moves_data(collective: Collective, group: int) -> bool:
@@ -124,8 +158,9 @@ def _check_flow(
     if facts in proved:
         return
     if isinstance(flow, Routes):
-        for group in groups if collective.matrices else groups[:1]:
-            check_routes(flow, hops, collective, group)
+        matrices = {collective.matrix_of(group) for group in groups if collective.matrices}
+        require(len(matrices) <= 1, "groups with different matrices share a movement")
+        check_routes(flow, hops, collective, groups[0])
     elif isinstance(flow, Trees):
         check_trees(flow, hops, collective)
     else:

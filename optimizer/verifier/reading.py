@@ -17,6 +17,8 @@ from ...models.symmetry import Symmetry
 from ..arrays import inverted
 from .rules import at, require
 
+_MOST_PEERS = 4 * limits.TABLE_CELLS
+
 
 class Piece(NamedTuple):
     switch: int | None
@@ -80,7 +82,7 @@ class Reading:
         self.schedule = schedule
         self.nodes = schedule.job.fabric.nodes
         cells = len(schedule.circuits) * self.nodes
-        require(cells <= 4 * limits.TABLE_CELLS, "there are too many circuits for so many nodes")
+        require(cells <= _MOST_PEERS, "there are too many circuits for so many nodes")
         self.peers = [circuit.peer_array(self.nodes) for circuit in schedule.circuits]
         self.pieces: list[list[Piece]] = [[] for _ in schedule.steps]
         for switch, timeline in enumerate(schedule.switches):
@@ -130,6 +132,7 @@ class Reading:
         )
 
     def _position_maps(self, groups: Ints, hops: list[tuple[int, ...]]) -> Ints:
+        require(len(hops) * groups.shape[1] <= _MOST_PEERS, "there are too many different hops")
         position = np.full(self.nodes + 1, IDLE, np.int16)
         position[groups] = np.arange(groups.shape[1])
         maps = np.empty((len(hops), groups.shape[1]), np.int16)

@@ -7,6 +7,7 @@ from ...models.circuit import IDLE
 from ...models.collective import Collective
 from ...models.flows import NO_HOP, Routes
 from ..arrays import sums_by
+from .loads import Loads
 from .reading import Hops
 from .rules import require
 
@@ -69,30 +70,29 @@ def check_routes(flow: Routes, hops: Hops, collective: Collective, group: int) -
         fullest = np.zeros(len(hops), np.int64)
         np.maximum.at(fullest, piles // positions, sizes)
         extra = np.minimum(sums_by(piles // positions, sizes, len(hops)), fullest * larger_blocks)
-        loads = sums_by(hop, elements[parcel], len(hops)) + extra
+        hops.require_room(sums_by(hop, elements[parcel], len(hops)) + extra)
     else:
         pairs, pair_of = np.unique(source * positions + destination, return_inverse=True)
         carried = sums_by(pair_of, elements, len(pairs))
-        wanted_pairs, wanted = _demand(collective, group, positions)
+        wanted, wanted_pairs = _demand(collective, group, positions, pairs)
         require(
-            np.array_equal(pairs[carried > 0], wanted_pairs)
-            and np.array_equal(carried[carried > 0], wanted),
+            np.array_equal(carried, wanted) and np.count_nonzero(carried) == wanted_pairs,
             "the parcels do not add up to what each position must send each other",
         )
-        ports = hop * positions + places[parcel, depth]
-        loads = sums_by(ports, elements[parcel], len(hops) * positions)
-    hops.require_room(loads.reshape(len(hops), -1).max(axis=1))
+        loads = Loads(hops)
+        loads.add(hop, places[parcel, depth], elements[parcel])
+        loads.require_room()
 
 
-def _demand(collective: Collective, group: int, positions: int) -> tuple[Ints, Ints]:
-    """The pairs that exchange anything, in order, and their elements."""
+def _demand(collective: Collective, group: int, positions: int, pairs: Ints) -> tuple[Ints, int]:
+    """The elements that these pairs must exchange, and how many pairs in all exchange any."""
     if collective.kind == "sendrecv":
-        pairs = sorted(a * positions + b for a, b in collective.pairs or ())
-        return np.array(pairs), np.full(len(pairs), collective.elements)
+        asked = [a * positions + b for a, b in collective.pairs or ()]
+        return collective.elements * np.isin(pairs, asked), len(asked) if collective.size else 0
     if collective.kind == "alltoallv":
         matrix = np.array(collective.matrix_of(group)) // collective.element_bytes
-    else:
-        block, larger_blocks = divmod(collective.elements, positions)
-        matrix = np.tile(block + (np.arange(positions) < larger_blocks), (positions, 1))
-    np.fill_diagonal(matrix, 0)
-    return np.flatnonzero(matrix), matrix[matrix > 0]
+        np.fill_diagonal(matrix, 0)
+        return matrix.ravel()[pairs], int(np.count_nonzero(matrix))
+    block, larger_blocks = divmod(collective.elements, positions)
+    receivers = positions if block else larger_blocks
+    return block + (pairs % positions < larger_blocks), receivers * (positions - 1)

@@ -12,7 +12,8 @@ from ...models import limits
 from ...models.base import Floats, Ints
 from ...models.collective import Collective
 from ...models.flows import NO_HOP, Sums
-from ..arrays import ramps, sums_by
+from ..arrays import ramps
+from .loads import Loads
 from .reading import Hops
 from .rules import require
 
@@ -117,6 +118,6 @@ def check_sums(flow: Sums, hops: Hops, collective: Collective) -> None:
     require(sum(flow.lanes) == collective.elements, "the lanes do not add up to the buffer")
     held = trace(flow, hops)
     received = held.hop != NO_HOP
-    ports = held.hop[received] * hops.positions + held.position[received]
-    loads = sums_by(ports, np.array(flow.lanes)[held.lane[received]], len(hops) * hops.positions)
-    hops.require_room(loads.reshape(len(hops), -1).max(axis=1))
+    loads, elements = Loads(hops), np.array(flow.lanes)[held.lane[received]]
+    loads.add(held.hop[received], held.position[received], elements)
+    loads.require_room()

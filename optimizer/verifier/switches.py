@@ -21,6 +21,8 @@ def check_switches(reading: Reading) -> float:
         len(schedule.switches) == len(fabric.switch_list),
         f"there are {len(schedule.switches)} timelines for {len(fabric.switch_list)} switches",
     )
+    for circuit in {step.circuit for step in schedule.steps}:
+        require(reading.peers[circuit].max() != IDLE, f"a step's circuit {circuit} joins no nodes")
     for index, timeline in enumerate(schedule.switches):
         try:
             replay.switch(fabric.switch_list[index], timeline)

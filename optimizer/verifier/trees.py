@@ -12,6 +12,7 @@ from ...models.circuit import IDLE
 from ...models.collective import Collective
 from ...models.flows import NO_HOP, Trees
 from ...models.table import Table
+from .loads import Loads
 from .reading import Hops
 from .rules import require
 
@@ -45,21 +46,29 @@ def check_trees(flow: Trees, hops: Hops, collective: Collective) -> None:
     elements = np.repeat(flow.lanes, len(owners))
     if not flow.symmetry:
         elements[len(elements) - len(owners) :][:larger_blocks] += 1
-    loads = np.zeros(len(hops) * (1 if flow.symmetry else positions), np.int64)
+    loads = Loads(hops)
+
+    def add_loads(hop: Ints, sender: Ints, sizes: Ints) -> None:
+        """With a symmetry, every position sends what all positions send of the one block."""
+        sent = hop != NO_HOP
+        loads.add(hop[sent], 0 if flow.symmetry else sender[sent], sizes.repeat(sent.sum(axis=1)))
+
     rows = max(1, _CELLS_AT_ONCE // positions)
     for first in range(0, len(owner), rows):
         batch = slice(first, first + rows)
         whole_us = np.zeros(len(owner[batch]))
         if inward is not None:
-            whole_us, cells = _sum_up(inward[batch], owner[batch], hops)
-            _add_loads(loads, cells, elements[batch], hops, bool(flow.symmetry))
+            whole_us = _sum_up(inward[batch], owner[batch], hops)
+            senders = np.broadcast_to(np.arange(positions), inward[batch].shape)
+            add_loads(inward[batch], senders, elements[batch])
         if outward is not None:
-            cells = _copy_down(outward[batch], owner[batch], whole_us, hops)
-            _add_loads(loads, cells, elements[batch], hops, bool(flow.symmetry))
+            senders = _copy_down(outward[batch], owner[batch], whole_us, hops)
+            add_loads(outward[batch], senders, elements[batch])
     if flow.symmetry:
         last = np.concatenate([table[-1] for table in (inward, outward) if table is not None])
-        loads += np.minimum(np.bincount(last[last != NO_HOP], minlength=len(hops)), larger_blocks)
-    hops.require_room(loads.reshape(len(hops), -1).max(axis=1))
+        extra = np.minimum(np.bincount(last[last != NO_HOP], minlength=len(hops)), larger_blocks)
+        loads.add(np.arange(len(hops)), 0, extra)
+    loads.require_room()
 
 
 def _unpack(table: Table | None, shape: tuple[int, int, int], hops: Hops) -> Ints | None:
@@ -79,31 +88,21 @@ def _parents(table: Ints, owner: Ints, parent: Ints) -> Ints:
     return np.where(is_owner, owner[:, None], parent)
 
 
-def _sum_up(table: Ints, owner: Ints, hops: Hops) -> tuple[Floats, tuple[Ints, Ints]]:
-    """Returns when each owner has the whole sum, and each cell's hop and sender."""
-    own = np.arange(hops.positions)
-    parent = _parents(table, owner, hops.receiver(table, own))
+def _sum_up(table: Ints, owner: Ints, hops: Hops) -> Floats:
+    """Returns when each owner has the whole sum."""
+    parent = _parents(table, owner, hops.receiver(table, np.arange(hops.positions)))
     arrives_us = np.append(hops.end_us, 0.0)[table]
     passed_on_us = np.append(hops.start_us, np.inf)[np.take_along_axis(table, parent, axis=1)]
     require((arrives_us <= passed_on_us).all(), "a sum is sent on before a contribution arrives")
-    return arrives_us.max(axis=1), (table, np.broadcast_to(own, table.shape))
+    return np.asarray(arrives_us.max(axis=1))
 
 
-def _copy_down(table: Ints, owner: Ints, whole_us: Floats, hops: Hops) -> tuple[Ints, Ints]:
-    """Returns each cell's hop and sender."""
+def _copy_down(table: Ints, owner: Ints, whole_us: Floats, hops: Hops) -> Ints:
+    """Returns each cell's sender."""
     parent = _parents(table, owner, hops.sender(table, np.arange(hops.positions)))
     held_us = np.append(hops.end_us, 0.0)[table]
     held_us[np.arange(len(owner)), owner] = whole_us
     sent_us = np.append(hops.start_us, np.inf)[table]
     in_time = np.take_along_axis(held_us, parent, axis=1) <= sent_us
     require(in_time.all(), "a block is sent on before it has arrived whole")
-    return table, parent
-
-
-def _add_loads(
-    loads: Ints, cells: tuple[Ints, Ints], elements: Ints, hops: Hops, symmetric: bool
-) -> None:
-    hop, sender = cells
-    port = hop if symmetric else hop.astype(np.int64) * hops.positions + sender
-    sent = hop != NO_HOP
-    np.add.at(loads, port[sent], np.repeat(elements, sent.sum(axis=1)))
+    return parent

@@ -161,8 +161,10 @@ def test_a_fabric_is_read_alone_or_from_a_job(saved):
         (TEXTS["yaml"], "is not a schedule .Invalid JSON"),
         ('{"format": 2}', "has format 2, and this release reads format 1"),
         (json.dumps({"format": 1, "job": JOB}), "completion_time_us: is required"),
+        (json.dumps({"job": JOB | {"collectives": [{"kind": "compute", "after": [0]}]}}), "after"),
+        (json.dumps({"job": JOB, "completion_time_us": 1e308}), "completion_time_us: .* less"),
     ],
-    ids=["job", "yaml", "later", "partial"],
+    ids=["job", "yaml", "later", "partial", "bad job", "late"],
 )
 def test_what_is_no_schedule_is_named(text, cause, saved):
     with pytest.raises(InputError, match=cause):

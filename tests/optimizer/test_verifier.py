@@ -1,6 +1,7 @@
 """A schedule written by hand passes, and each way of breaking one is caught."""
 
 import copy
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from jobs import custom, job_of, solved
 
 import swot
 from swot.models.table import Table
+from swot.optimizer.verifier import loads
 
 
 def table(rows):
@@ -101,6 +103,10 @@ FAULTS = {
     "two hops": {"collectives.0.movements.0.hops": [[0], [1], [0]]},
     "damaged": {"flows.0.paths.data": "AAAA"},
     "completion time": {"completion_time_us": 62},
+    "exposed time": {"exposed_us": 60},
+    "above `max_scratch`": {"job.max_scratch": 2799},
+    "joins no nodes": {"circuits.1": {"shift": 0}},
+    "after a step that is not": {"steps.1.after": [7]},
     "lower bound is above": {"lower_bound_us": 64},
     "status is optimal": {"status": "optimal"},
     "reported times": {"collectives.0.end_us": 60},
@@ -120,6 +126,38 @@ FAULTS = {
 def test_a_broken_schedule_is_caught(fault):
     with pytest.raises(swot.InvalidScheduleError, match=fault):
         swot.verify(changed(by_hand(), FAULTS[fault]))
+
+
+def test_a_node_outside_the_groups_may_not_send():
+    tree = {"kind": "broadcast", "algorithm": "tree", "size": 8, "groups": [[0, 1]]}
+    schedule = solved(tree, nodes=4).model_dump(mode="json")
+    with pytest.raises(swot.InvalidScheduleError, match=r"node 2 sends .* no part in"):
+        swot.verify(changed(schedule, {"circuits.0": {"peers": [1, None, 0, None]}}))
+
+
+def test_groups_that_keep_different_amounts_may_not_share_a_movement():
+    exchange = {"kind": "alltoallv", "matrices": [[[0, 8], [4, 0]]] * 2, "groups": {"size": 2}}
+    schedule = solved(exchange, nodes=4).model_dump(mode="json")
+    with pytest.raises(swot.InvalidScheduleError, match="different matrices"):
+        swot.verify(changed(schedule, {"job.collectives.0.matrices.1": [[40, 8], [4, 0]]}))
+
+
+def test_a_small_file_of_many_nodes_takes_little_memory():
+    alltoall = {"kind": "alltoall", "size": 2**30}
+    schedule = by_hand() | {"job": job_of(alltoall, nodes=16_384).model_dump(mode="json")}
+    tracemalloc.start()
+    with pytest.raises(swot.InvalidScheduleError, match="do not add up"):
+        swot.verify(changed(schedule, {"circuits": [{"shift": 1}] * 3}))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**24
+
+
+def test_loads_are_the_same_where_only_used_ports_are_listed(monkeypatch):
+    monkeypatch.setattr(loads, "_MOST_PORTS_IN_A_TABLE", 0)
+    swot.verify(changed(by_hand(), {}))
+    with pytest.raises(swot.InvalidScheduleError, match="must carry 300 elements"):
+        swot.verify(changed(by_hand(), FAULTS["must carry 300 elements"]))
 
 
 def test_a_repeating_job_must_restore_its_circuits():
