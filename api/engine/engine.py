@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from ...models.errors import SwotError
-from ..settings import Settings
+from ..settings import CORES, Settings
 from ..store.database import Database, StoreUnavailableError
 from ..store.migrations import migrate
 from ..store.queue import Queue
@@ -33,7 +33,8 @@ def running_engine(settings: Settings, *, solves_jobs: bool = True) -> Iterator[
             migrate(database)
         except StoreUnavailableError as error:
             raise SwotError(f"cannot open {database}: {error.cause}") from None
-        queue = Queue(database, settings.solvers)
+        on_every_core = CORES if database.embedded and solves_jobs else None
+        queue = Queue(database, settings.solvers or on_every_core)
         worker = Worker(database, pool, settings.max_solve_time / 1e6)
         running = (lambda: worker.running) if solves_jobs else None
         keeper = Keeper(database, queue, settings.takeover_time / 1e6, running)

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from ..logs import log
 from ..store.database import Database, StoreUnavailableError
+from ..store.processes import end_lease, renew_lease
 from ..store.queue import QUEUE, Queue
 from ..store.rows import new_id
 from ..store.runs import Runs
@@ -48,8 +49,7 @@ class Keeper:
         self._stopping.set()
         self._thread.join(self._lease_s)
         with suppress(Exception):  # with the store away, the lease will do it
-            with self._database.writing() as session:
-                session.run("DELETE FROM swot_processes WHERE id = :id", id=self.process_id)
+            end_lease(self._database, self.process_id)
             taken = self._queue.taken()
             self._put_back([job for job, holder in taken.items() if holder == self.process_id])
 
@@ -74,9 +74,8 @@ class Keeper:
         taken = self._queue.taken()
         alive = self._beat()
         stranded = self._dropped([job for job, who in taken.items() if who == self.process_id])
-        if self.process_id == max(
-            alive
-        ):  # one keeper is enough, and the youngest is least likely dead
+        # One keeper is enough, and the youngest is least likely to be dead.
+        if self.process_id == max(alive):
             if time.monotonic() > self._patient_until:
                 stranded += [job for job, holder in taken.items() if holder not in alive]
             self._queue.forget_finished()
@@ -90,28 +89,18 @@ class Keeper:
 
     def _beat(self) -> set[str]:
         """Returns the live processes."""
-        clock = self._database.clock
-        with self._database.writing() as session:
-            session.lock("processes")
-            session.run(
-                f"INSERT INTO swot_processes VALUES (:id, :solves, {clock} + :lease) "
-                "ON CONFLICT (id) DO UPDATE SET alive_until = excluded.alive_until",
-                id=self.process_id,
-                solves=self._running is not None,
-                lease=self._lease_s,
-            )
-            session.run(f"DELETE FROM swot_processes WHERE alive_until < {clock}")
-            alive = session.run("SELECT id, solves FROM swot_processes").all()
+        solves = self._running is not None
+        alive = renew_lease(self._database, self.process_id, self._lease_s, solves=solves)
         now = time.monotonic()
         if self._beaten_at and now > self._beaten_at + self._lease_s / 2:  # the store had stalled
             self._patient_until = now + self._lease_s
-        self._beaten_at, self.workers = now, sum(row.solves for row in alive)
-        return {self.process_id, *(row.id for row in alive)}
+        self._beaten_at, self.workers = now, sum(alive.values())
+        return set(alive)
 
     def _put_back(self, job_ids: list[str]) -> None:
         for job_id in job_ids:
             self._runs.put_back(job_id)
-            self._queue.put_back([job_id])
+            self._queue.put_back(job_id)
             log("job put back", job=job_id)
         if job_ids:
             self._database.signals.tell_this_process([QUEUE])

@@ -12,10 +12,8 @@ from ..replies import UNFINISHED, Best, JobPage, JobStatus, State
 from ..settings import VERSION
 from .database import Database, Session
 from .queue import Queue
-from .rows import NewJob, Result, new_id, pack, status_of
-from .runs import copy_equal_result, find_equal
-
-IS_UNFINISHED = f"state IN {UNFINISHED}"
+from .rows import IS_UNFINISHED, NewJob, Result, new_id, pack, status_of
+from .runs import change_unfinished, copy_equal_result, find_equal
 
 
 class Jobs:
@@ -37,13 +35,8 @@ class Jobs:
         request_key: str | None = None,
         sweep_id: str | None = None,
     ) -> list[str]:
-        room = (
-            self._max_queued
-            - session.run(
-                f"SELECT count(*) FROM swot_jobs WHERE {IS_UNFINISHED} AND owner = :owner",
-                owner=owner,
-            ).scalar_one()
-        )
+        sql = f"SELECT count(*) FROM swot_jobs WHERE {IS_UNFINISHED} AND owner = :owner"
+        room = self._max_queued - session.run(sql, owner=owner).scalar_one()
         job_ids = sorted(new_id() for _ in jobs)
         for position, (job_id, job) in enumerate(zip(job_ids, jobs, strict=True)):
             now = time.time()
@@ -123,13 +116,25 @@ class Jobs:
         return dict.fromkeys(get_args(State), 0) | {row.state: row.jobs for row in rows}
 
     def cancel(self, owner: str, job_id: str) -> JobStatus:
+        self.cancel_where("id", owner, job_id)
+        return self.status(owner, job_id)
+
+    def cancel_where(self, column: str, owner: str, identifier: str) -> None:
+        condition = f"{column} = :id AND owner = :owner"
         with self._database.writing() as session:
-            cancel_where(session, "id", owner, job_id)
-            return status_of(_row(session, owner, job_id))
+            rows = change_unfinished(session, condition, id=identifier, owner=owner)
+            session.run(
+                "UPDATE swot_jobs SET state = 'cancelled', finished_at = :now "
+                f"WHERE {condition} AND {IS_UNFINISHED}",
+                id=identifier,
+                owner=owner,
+                now=time.time(),
+            )
+        self._queue.remove([row.id for row in rows if row.state == "queued"])
 
     def delete(self, owner: str, job_id: str) -> None:
+        self.cancel(owner, job_id)
         with self._database.writing() as session:
-            cancel_where(session, "id", owner, _row(session, owner, job_id).id)
             session.run("DELETE FROM swot_jobs WHERE id = :id", id=job_id)
 
 
@@ -148,19 +153,6 @@ def earlier_request(
     if row and row.fingerprint != fingerprint:
         raise Refusal("key-reused", "Idempotency-Key: was already used with a different body")
     return row.id if row else None
-
-
-def cancel_where(session: Session, column: str, owner: str, identifier: str) -> None:
-    cancelled = session.run(
-        "UPDATE swot_jobs SET state = 'cancelled', finished_at = :now, revision = revision + 1 "
-        f"WHERE {column} = :id AND owner = :owner AND {IS_UNFINISHED} "
-        "RETURNING id, sweep_id",
-        id=identifier,
-        owner=owner,
-        now=time.time(),
-    )
-    for row in cancelled.all():
-        session.changed.update(filter(None, (row.id, row.sweep_id)))
 
 
 def _row(session: Session, owner: str, job_id: str, joined: str | None = None) -> sa.Row[Any]:

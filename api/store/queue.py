@@ -1,10 +1,10 @@
 """The DBOS queue that hands each stored job to a worker. A workflow has the id of its job."""
 
-from collections.abc import Collection
+from contextlib import suppress
 
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, error
 
-from ..settings import CORES
 from .database import Database, Session
 
 NAME = "swot"
@@ -20,7 +20,7 @@ _BATCH = 500
 
 class Queue:
     def __init__(self, database: Database, solvers: int | None = None) -> None:
-        """`solvers`, how many jobs a process takes at once, is the same for all on a database."""
+        """`solvers`, if given, sets how many jobs each process on this database takes at once."""
         DBOS.migrate(database.url.render_as_string(hide_password=False))
         self._client = DBOSClient(
             system_database_engine=database.engine,
@@ -28,14 +28,14 @@ class Queue:
             application_name=NAME,
             retry_connection_errors=False,
         )
-        at_once = solvers or (CORES if database.embedded else 1)
+        at_once = solvers or 1
         self._client.register_queue(
             QUEUE,
             worker_concurrency=at_once,
             # A partition for each owner, drawn at random, so that no backlog holds up other keys.
             partition_worker_concurrency=at_once,
             polling_interval_sec=_POLL_S,
-            on_conflict="always_update" if solvers or database.embedded else "never_update",
+            on_conflict="always_update" if solvers else "never_update",
         )
 
     def put(self, session: Session, job_id: str, owner: str, *, urgent: bool) -> None:
@@ -55,12 +55,18 @@ class Queue:
         """The process that holds each job."""
         return self._holders("PENDING")
 
-    def put_back(self, job_ids: Collection[str]) -> None:
-        self._client.resume_workflows(list(job_ids), queue_name=QUEUE)
+    def put_back(self, job_id: str) -> None:
+        with suppress(error.DBOSNonExistentWorkflowError):  # it has just ended or been removed
+            self._client.resume_workflows([job_id], queue_name=QUEUE)
+
+    def remove(self, job_ids: list[str]) -> None:
+        """Only for jobs that have ended. If it fails, a worker skips them when their turn comes."""
+        with suppress(sa.exc.SQLAlchemyError):
+            for start in range(0, len(job_ids), _BATCH):
+                self._client.delete_workflows(job_ids[start : start + _BATCH])
 
     def forget_finished(self) -> None:
-        if finished := self._holders("SUCCESS", _BATCH):
-            self._client.delete_workflows(list(finished))
+        self.remove(list(self._holders("SUCCESS", _BATCH)))
 
     def _holders(self, status: str, limit: int | None = None) -> dict[str, str | None]:
         workflows = self._client.list_workflows(

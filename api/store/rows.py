@@ -7,10 +7,12 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..replies import Best, JobStatus, Problem
+from ..replies import UNFINISHED, Best, JobStatus, Problem
 
 if TYPE_CHECKING:  # child processes use this module, and no database
     from sqlalchemy import Row
+
+IS_UNFINISHED = f"state IN {UNFINISHED}"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ first to finish ends the job, and a finished job never changes.
 
 import gzip
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ import sqlalchemy as sa
 from ..replies import UNFINISHED, Best, Problem
 from ..settings import VERSION
 from .database import Database, Session
-from .rows import Result
+from .rows import IS_UNFINISHED, Result
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,10 @@ class Runs:
     def start(self, job_id: str) -> Run | None:
         """None if there is nothing to do: the job is over, gone, or equal to a finished one."""
         with self._database.writing() as session:
-            row = _change(session, job_id)
-            if not row or copy_equal_result(session, job_id, row.owner, row.fingerprint):
+            if not (row := _change(session, job_id)):
+                return None
+            # What an earlier run has found may be better than the equal job's result.
+            if not row.best and copy_equal_result(session, job_id, row.owner, row.fingerprint):
                 return None
             session.run(
                 "UPDATE swot_jobs SET state = 'running', attempts = attempts + 1, "
@@ -91,17 +94,15 @@ def find_equal(session: Session, owner: str, fingerprint: str) -> sa.Row[Any] | 
 
 def copy_equal_result(session: Session, job_id: str, owner: str, fingerprint: str) -> bool:
     """Finish a job with the result of an equal one, if there is one."""
-    equal = find_equal(session, owner, fingerprint)
-    if (
-        not equal
-        or not session.run(
-            "INSERT INTO swot_schedules SELECT :id, gzipped_json FROM swot_schedules "
-            "WHERE job_id = :equal ON CONFLICT (job_id) DO UPDATE SET "
-            "gzipped_json = excluded.gzipped_json RETURNING job_id",
-            id=job_id,
-            equal=equal.id,
-        ).all()
-    ):
+    if not (equal := find_equal(session, owner, fingerprint)):
+        return False
+    copied = session.run(
+        "INSERT INTO swot_schedules SELECT :id, gzipped_json FROM swot_schedules "
+        "WHERE job_id = :equal RETURNING job_id",
+        id=job_id,
+        equal=equal.id,
+    )
+    if not copied.all():  # it has just been deleted
         return False
     session.run(
         "UPDATE swot_jobs SET state = 'succeeded', from_store = TRUE, best = :best, "
@@ -113,22 +114,29 @@ def copy_equal_result(session: Session, job_id: str, owner: str, fingerprint: st
     return True
 
 
-def _change(session: Session, job_id: str) -> sa.Row[Any] | None:
-    """Lock an unfinished job's row, and count the change that is about to be made."""
+def change_unfinished(session: Session, condition: str, **values: Any) -> Sequence[sa.Row[Any]]:
+    """Lock these jobs' rows, and count and announce the change that is about to be made."""
     rows = session.run(
-        "UPDATE swot_jobs SET revision = revision + 1 "
-        f"WHERE id = :id AND state IN {UNFINISHED} RETURNING *",
-        id=job_id,
+        f"UPDATE swot_jobs SET revision = revision + 1 WHERE {condition} AND {IS_UNFINISHED} "
+        "RETURNING id, sweep_id, owner, fingerprint, task, time_limit_s, state, attempts, best",
+        **values,
     ).all()
-    for row in rows:
-        session.changed.update(filter(None, (row.id, row.sweep_id)))
-    return rows[0] if rows else None
+    session.changed.update(topic for row in rows for topic in (row.id, row.sweep_id) if topic)
+    return rows
+
+
+def _change(session: Session, job_id: str) -> sa.Row[Any] | None:
+    return next(iter(change_unfinished(session, "id = :id", id=job_id)), None)
+
+
+def _ranking(best: Best) -> tuple[float, float]:
+    return best.completion_time_us, -best.lower_bound_us
 
 
 def _keep_better(session: Session, row: sa.Row[Any], result: Result) -> None:
     """A run that was taken over starts afresh, and must not undo what the last one found."""
     new = result.best
-    if row.best and Best.model_validate_json(row.best).completion_time_us < new.completion_time_us:
+    if row.best and _ranking(Best.model_validate_json(row.best)) < _ranking(new):
         return
     session.run(
         "INSERT INTO swot_schedules VALUES (:id, :text) "

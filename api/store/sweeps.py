@@ -5,10 +5,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..problems import Refusal
-from ..replies import UNFINISHED, SweepStatus
+from ..replies import SweepStatus
 from .database import Database, Session
-from .jobs import Jobs, cancel_where, earlier_request
-from .rows import NewSweep, new_id, pack, status_of
+from .jobs import Jobs, earlier_request
+from .rows import IS_UNFINISHED, NewSweep, new_id, pack, status_of
 
 
 class Sweeps:
@@ -48,20 +48,19 @@ class Sweeps:
         with self._database.reading() as session:
             _row(session, owner, sweep_id)
             row = session.run(
-                f"SELECT count(*) FILTER (WHERE state IN {UNFINISHED}) AS unfinished, "
+                f"SELECT count(*) FILTER (WHERE {IS_UNFINISHED}) AS unfinished, "
                 "sum(revision) AS revision FROM swot_jobs WHERE sweep_id = :id",
                 id=sweep_id,
             ).one()
         return not row.unfinished, row.revision or 0
 
     def cancel(self, owner: str, sweep_id: str) -> SweepStatus:
-        with self._database.writing() as session:
-            cancel_where(session, "sweep_id", owner, sweep_id)
-            return _status(session, owner, sweep_id)
+        self._jobs.cancel_where("sweep_id", owner, sweep_id)
+        return self.status(owner, sweep_id)
 
     def delete(self, owner: str, sweep_id: str) -> None:
+        self.cancel(owner, sweep_id)
         with self._database.writing() as session:
-            cancel_where(session, "sweep_id", owner, _row(session, owner, sweep_id).id)
             session.run("DELETE FROM swot_sweeps WHERE id = :id", id=sweep_id)
 
 

@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from dbos import DBOSClient
 from service_process import Swot
 
 import swot
@@ -12,7 +13,7 @@ from swot.api.replies import Best
 from swot.api.store.database import Database, StoreUnavailableError
 from swot.api.store.jobs import Jobs
 from swot.api.store.migrations import MIGRATIONS, migrate
-from swot.api.store.queue import Queue
+from swot.api.store.queue import NAME, Queue
 from swot.api.store.rows import NewJob, NewSweep, Result
 from swot.api.store.runs import Runs
 from swot.api.store.sweeps import Sweeps
@@ -33,8 +34,9 @@ def jobs(database):
     return Jobs(database, Queue(database), max_queued=10)
 
 
-def result(time_us):
-    figures = dict.fromkeys(Best.model_fields, 0) | {"completion_time_us": time_us}
+def result(time_us, bound_us=0):
+    times = {"completion_time_us": time_us, "lower_bound_us": bound_us}
+    figures = dict.fromkeys(Best.model_fields, 0) | times
     words = {"status": "feasible", "algorithm": "ring", "digest": str(time_us)}
     return Result(Best.model_validate(figures | words), gzip.compress(b"%d" % time_us, mtime=0))
 
@@ -64,6 +66,33 @@ def test_two_runs_of_one_job_give_one_result_and_never_a_worse_one(database, job
     assert runs.start(job_id) is None
     assert jobs.cancel("ann", job_id).error is None
     assert jobs.result("ann", job_id) == ("succeeded", result(10))
+
+
+def test_a_job_that_starts_again_keeps_its_bound_and_takes_no_worse_result(database, jobs):
+    (job_id, equal_id), runs = (jobs.add("ann", JOB, None).id for _ in range(2)), Runs(database)
+    runs.start(job_id)
+    runs.improve(job_id, result(10, bound_us=9))
+    runs.put_back(job_id)
+    runs.start(equal_id)
+    runs.finish(equal_id, result(12))
+    assert runs.start(job_id)
+    runs.finish(job_id, result(10, bound_us=5))
+    assert jobs.result("ann", job_id) == ("succeeded", result(10, bound_us=9))
+
+
+def test_cancelled_and_deleted_jobs_leave_the_queue(database, jobs):
+    """Or the next job would wait until a worker had looked at each of them."""
+    sweeps = Sweeps(database, jobs)
+    for end in (sweeps.cancel, sweeps.delete):
+        end("ann", sweeps.add("ann", NewSweep("{}", "s", None, [JOB] * 3), None).id)
+    for end in (jobs.cancel, jobs.delete):
+        end("ann", jobs.add("ann", JOB, None).id)
+    wanted = jobs.add("ann", JOB, None).id
+    with pytest.raises(Refusal, match="no job"):
+        jobs.cancel("bob", wanted)
+    queue = DBOSClient(system_database_engine=database.engine, application_name=NAME)
+    queued = queue.list_queued_workflows(load_input=False)
+    assert [workflow.workflow_id for workflow in queued] == [wanted]
 
 
 def test_a_queued_job_takes_the_result_of_an_equal_one_that_ends_first(database, jobs):
