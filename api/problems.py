@@ -31,6 +31,10 @@ class Refusal(SwotError):
         super().__init__(detail)
         self.kind, self.detail, self.faults = kind, detail, list(faults)
 
+    @staticmethod
+    def of_field(kind: str, field: str, cause: str) -> "Refusal":
+        return Refusal(kind, f"{field}: {cause}", [(field, cause)])
+
     @property
     def problem(self) -> Problem:
         status, title = KINDS[self.kind]
@@ -41,6 +45,10 @@ class Refusal(SwotError):
             detail=_encodable(self.detail),
             errors=tuple(Fault(field=_encodable(f), cause=_encodable(c)) for f, c in self.faults),
         )
+
+
+def mebibytes(size: int) -> str:
+    return f"{size / 2**20:g} MiB"
 
 
 def _encodable(text: str) -> str:

@@ -51,4 +51,6 @@ class Settings(Record):
             raise InputError(f"{source}: {cause}") from None
         if found["api_keys"] and not settings.api_keys:
             raise InputError("SWOT_API_KEYS: is set, but holds no key")
+        if any("/" in host or host.count(":") == 1 for host in settings.allowed_hosts):
+            raise InputError("SWOT_ALLOWED_HOSTS: write names without a scheme or a port")
         return settings

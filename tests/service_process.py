@@ -61,6 +61,16 @@ def is_alive(process):
     return False
 
 
+def cpu_seconds_until_dead(process):
+    """Unlike time by the clock, this does not grow when the machine is busy."""
+    first = last = process.cpu_times().user
+    with suppress(psutil.NoSuchProcess):
+        while is_alive(process) and last < first + 10:
+            last = process.cpu_times().user
+            time.sleep(0.01)
+    return last - first
+
+
 class Swot:
     """One `swot serve` or `swot worker`. Keywords become SWOT_ variables."""
 
@@ -108,6 +118,16 @@ class Swot:
         time.sleep(0.3)
         used = {c: c.cpu_times().user - then for c, then in before.items() if is_alive(c)}
         return [child for child in sorted(used, key=used.get, reverse=True) if used[child]]
+
+    def only_solver(self):
+        """The child that is still at work once the others have warmed up."""
+        seen = []
+
+        def settled():
+            seen.append(self.solving())
+            return len(seen[-1]) == 1 and seen[-3:] == [seen[-1]] * 3 and seen[-1][0]
+
+        return until(settled)
 
     def kill(self):
         """kill -9, of this process alone. Returns the children that it had."""

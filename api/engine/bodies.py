@@ -1,6 +1,7 @@
 """Request bodies as models. Only a child reads one, so a hostile body meets its limits."""
 
 import re
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 NESTING = 32
 CONTAINERS = 5_000_000
+_TOO_DEEP = f"body: is nested deeper than the limit of {NESTING}"
 _MOST_FAULTS_LISTED = 20
 _MOST_FAULTS_READ = 100_000
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
@@ -32,6 +34,7 @@ def read_input(model: type[Model], body: bytes, syntax: str | None = None) -> Mo
         raise Refusal("malformed", f"body: {fault}") from None
     if not isinstance(document, dict):
         raise Refusal("malformed", f"body: must be an object that holds a {model.__name__.lower()}")
+    _check_depth(document)
     return model.model_validate(document)
 
 
@@ -65,4 +68,14 @@ def _check_structure(body: bytes) -> None:
     brackets = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
     opens = (brackets == ord("[")) | (brackets == ord("{"))
     if np.cumsum(opens.view(np.int8) * 2 - 1, dtype=np.int32).max(initial=0) > NESTING:
-        raise Refusal("too-large", f"body: is nested deeper than the limit of {NESTING}")
+        raise Refusal("too-large", _TOO_DEEP)
+
+
+def _check_depth(document: dict[str, Any]) -> None:
+    """YAML and TOML can nest without brackets."""
+    level: list[Any] = [document]
+    for _ in range(NESTING):
+        contents = (outer.values() if isinstance(outer, dict) else outer for outer in level)
+        level = [inner for inner in chain.from_iterable(contents) if type(inner) in (dict, list)]
+    if level:
+        raise Refusal("too-large", _TOO_DEEP)

@@ -27,6 +27,7 @@ def main(descriptor: int, memory_bytes: int) -> None:
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
 
+    from ..problems import mebibytes
     from . import tasks
 
     tasks.warm_up()
@@ -41,7 +42,7 @@ def main(descriptor: int, memory_bytes: int) -> None:
             try:
                 reply = tasks.do(request, lambda progress: send(connection, progress))
             except MemoryError:
-                detail = f"needs more than the memory limit of {memory_bytes / 2**20:.0f} MiB"
+                detail = f"needs more than the memory limit of {mebibytes(memory_bytes)}"
                 reply = Message({"refusal": ["out-of-memory", detail], "worn": True})
             except Exception:
                 refusal = ["crashed", "an unexpected error; the service's log has the details"]
@@ -70,4 +71,7 @@ def _peak_bytes() -> int:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    try:
+        main(*map(int, sys.argv[1:]))
+    except MemoryError:  # amid a message, so no reply can say so
+        os.abort()

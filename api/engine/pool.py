@@ -12,7 +12,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 
 from ..logs import log
-from ..problems import Refusal
+from ..problems import Refusal, mebibytes
 from ..settings import CORES
 from .wire import Message, receive, send
 
@@ -36,15 +36,10 @@ class ChildDiedError(Refusal):
 class _Child:
     def __init__(self, memory_bytes: int) -> None:
         self.connection, theirs = Pipe()
+        arguments = map(str, (theirs.fileno(), memory_bytes))
         # Nothing is ever written to its standard input, whose end tells it that we have died.
         self.process = subprocess.Popen(
-            [
-                sys.executable,
-                "-Pm",
-                f"{__package__}.child",
-                f"{theirs.fileno()}",
-                f"{memory_bytes}",
-            ],
+            [sys.executable, "-Pm", f"{__package__}.child", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
@@ -84,7 +79,7 @@ class Pool:
         self,
         request: Message,
         limit_s: float,
-        should_stop: Callable[[], bool] = lambda: False,
+        should_stop: Callable[[], bool],
         on_progress: Callable[[Message], None] | None = None,
     ) -> Message:
         """Raises the task's Refusal, StoppedError or ChildDiedError."""
@@ -123,7 +118,7 @@ class Pool:
 
     def _cause_of_death(self, code: int) -> Refusal:
         if code == -signal.SIGABRT:  # how compiled code ends when it is refused memory
-            limit = f"{self._memory_bytes / 2**20:.0f} MiB"
+            limit = mebibytes(self._memory_bytes)
             return Refusal("out-of-memory", f"aborted, most likely at the memory limit of {limit}")
         return ChildDiedError(code)
 

@@ -1,10 +1,8 @@
 """Everything that a child can be asked to do."""
 
-import hashlib
-import json
+import gzip
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
 from typing import Any, TypeAlias
 
 from pydantic import ValidationError
@@ -12,16 +10,13 @@ from pydantic_core import PydanticSerializationError
 
 from ...models.errors import InputError, InvalidScheduleError
 from ...models.job import Job
-from ...models.quantities import format_duration
 from ...models.schedule import Schedule
-from ...models.sweep import Point, Sweep
+from ...models.sweep import Sweep
 from ...optimizer import solve as solver
-from ...optimizer.reports.text import headline
-from ...optimizer.size import check_size
 from ...optimizer.sweep import Outcome, figures_of
 from ..problems import Refusal
-from ..store.rows import NewJob
-from .bodies import read_input, refusal_of
+from .admission import check_job, check_sweep
+from .bodies import refusal_of
 from .derive import derive
 from .wire import Message
 
@@ -44,9 +39,9 @@ def do(request: Message, report: Report) -> Message:
             case "solve" | "compare":
                 return _solve(request, report)
             case "check job":
-                return _check_job(request)
+                return check_job(request)
             case "check sweep":
-                return _check_sweep(request)
+                return check_sweep(request)
             case "report sweep":
                 return _report_sweep(request)
             case _:
@@ -83,54 +78,8 @@ def _solve(request: Message, report: Report) -> Message:
     return message(solver.solve(job, on_progress=on_progress if wanted else None))
 
 
-def _check_job(request: Message) -> Message:
-    job = read_input(Job, request.body, request.head["syntax"])
-    new = _admit(job, request.head["solved_by"], request.head["max_time_limit"])
-    return Message({"job": asdict(new)})
-
-
-def _admit(job: Job, task: str, max_time_limit: float) -> NewJob:
-    time_limit = job.solver.time_limit or 0.0
-    if time_limit > max_time_limit:
-        cause = f"is above this service's limit of {format_duration(max_time_limit)}"
-        raise Refusal(
-            "invalid-input", f"solver.time_limit: {cause}", [("solver.time_limit", cause)]
-        )
-    check_size(job)
-    # Spelling, key order and syntax are gone from this text. Defaults left unsaid still are.
-    text = job.model_dump_json(exclude_unset=True)
-    return NewJob(task, text, _fingerprint(task + text), headline(job), time_limit / 1e6)
-
-
-def _check_sweep(request: Message) -> Message:
-    limits = request.head
-    sweep = read_input(Sweep, request.body, limits["syntax"])
-    if sweep.count > limits["max_points"]:
-        cause = f"{sweep.count} points are more than this service's limit of {limits['max_points']}"
-        raise Refusal("invalid-input", f"vary: {cause}", [("vary", cause)])
-    points, room = [], limits["max_bytes"]
-    for point in sweep.points():
-        points.append(asdict(_admit_point(point, limits["max_time_limit"])))
-        if (room := room - len(points[-1]["text"]) - len(json.dumps(point.values))) < 0:
-            limit = f"{limits['max_bytes'] / 2**20:g} MiB"
-            raise Refusal("too-large", f"the sweep's jobs come to more than the limit of {limit}")
-    text = sweep.model_dump_json(exclude_unset=True)
-    described = {"text": text, "fingerprint": _fingerprint(text), "held_fixed": sweep.held_fixed}
-    return Message({"sweep": described, "points": points})
-
-
-def _admit_point(point: Point, max_time_limit: float) -> NewJob:
-    error = point.error
-    if point.job:
-        try:
-            return replace(_admit(point.job, "solve", max_time_limit), point=point.values)
-        except (InputError, Refusal) as fault:
-            error = str(fault)
-    return NewJob(point=point.values, error=error)
-
-
 def _report_sweep(request: Message) -> Message:
-    sweep = Sweep.model_validate_json(request.body)
+    sweep = Sweep.model_validate_json(gzip.decompress(request.body))
     outcomes = [Outcome(*outcome) for outcome in request.head["outcomes"]]
     if request.head["format"] == "csv":
         from ...optimizer.reports.sweep_table import sweep_csv
@@ -142,7 +91,3 @@ def _report_sweep(request: Message) -> Message:
         return Message({}, sweep_plot(sweep, outcomes, request.head["format"]))
     except OverflowError:
         raise InputError("vary: has a number that is too large to draw") from None
-
-
-def _fingerprint(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

@@ -81,9 +81,9 @@ for _name in get_args(Export):
 
 
 async def _from_body(request: Request, **head: Any) -> Response:
-    service, _ = caller(request)
+    service, owner = caller(request)
     body = await read_body(request, service.settings.max_schedule_size)
-    reply = await service.derivations.run(Message({"task": "derive", **head}, body))
+    reply = await service.derivations.run(owner, Message({"task": "derive", **head}, body))
     return file_response(reply.body, head["what"])
 
 
@@ -97,9 +97,10 @@ async def _from_job(request: Request, job_id: str, **head: Any) -> Response:
     if request.method == "POST":
         head["wiring"] = (await read_body(request, service.settings.max_job_size)).decode("latin-1")
     head |= {"task": "derive", "digest": status.best.digest}
-    reply = await service.derivations.run(Message(head))
-    if reply.head.get("missing"):
-        _, result = await service.store(service.jobs.result, owner, job_id)
-        head["digest"] = result.best.digest
-        reply = await service.derivations.run(Message(head, result.gzipped_json))
+    # In one place, or all who wait would find the schedule missing, and each load a copy.
+    async with service.derivations.place(owner) as run:
+        reply = await run(Message(head))
+        if reply.head.get("missing"):
+            _, result = await service.store(service.jobs.result, owner, job_id)
+            reply = await run(Message(head | {"digest": result.best.digest}, result.gzipped_json))
     return file_response(reply.body, head["what"])

@@ -1,16 +1,15 @@
 """Stored jobs."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from ...models.job import Job
 from ...models.schedule import Schedule
-from ..replies import SOLVE_TIME_HEADER, STATE_HEADER, JobPage, JobStatus, State
+from ..replies import STATE_HEADER, JobPage, JobStatus, State
 from .inputs import ID_PATTERN, After, Compare, Id, RequestKey, Wait, caller, checked_job
 from .openapi import described
-from .responses import json_response, stored_response
+from .responses import json_response, solve_time_header, stored_response
 
 router = APIRouter(tags=["jobs"])
 
@@ -41,7 +40,7 @@ async def list_jobs(
 async def get_job(request: Request, id: Id, wait: Wait = 0, after: After = None) -> Response:
     """A job's state, and the time and bound of its best schedule so far."""
     service, owner = caller(request)
-    await service.wait(id, partial(service.jobs.progress, owner, id), wait, after)
+    await service.wait(service.jobs, owner, id, wait, after)
     return json_response(await service.store(service.jobs.status, owner, id))
 
 
@@ -49,17 +48,17 @@ async def get_job(request: Request, id: Id, wait: Wait = 0, after: After = None)
 async def get_schedule(request: Request, id: Id, wait: Wait = 0) -> Response:
     """The best schedule so far. The header `Swot-Job-State` says whether it is the last."""
     service, owner = caller(request)
-    await service.wait(id, partial(service.jobs.progress, owner, id), wait, None)
+    await service.wait(service.jobs, owner, id, wait, None)
     state, result = await service.store(service.jobs.result, owner, id)
-    headers = {STATE_HEADER: state, SOLVE_TIME_HEADER: f"{result.best.solve_time_s:.6f}"}
-    return await stored_response(request, result.gzipped_json, headers)
+    headers = {STATE_HEADER: state} | solve_time_header(result.best.solve_time_s)
+    return stored_response(request, result.gzipped_json, headers)
 
 
 @router.get("/v1/jobs/{id}/job", **described(Job))
 async def get_input(request: Request, id: Id) -> Response:
     """The job as it was understood."""
     service, owner = caller(request)
-    return await stored_response(request, await service.store(service.jobs.input, owner, id), {})
+    return stored_response(request, await service.store(service.jobs.input, owner, id), {})
 
 
 @router.post("/v1/jobs/{id}/cancel", **described(JobStatus))

@@ -1,18 +1,21 @@
 """Replies as HTTP responses."""
 
-import asyncio
 import gzip
+import io
 import re
+from functools import partial
 
 from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
 
 from ..problems import Refusal
-from ..replies import Reply
+from ..replies import SOLVE_TIME_HEADER, Reply
 
 JSON = "application/json"
 PROBLEM_JSON = "application/problem+json"
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "csv": "text/csv"}
 
+_CHUNK_BYTES = 2**18
 _RETRY_SOON = {"Retry-After": "1"}
 _HEADERS_OF_KIND = {
     "unauthorized": {"WWW-Authenticate": "Bearer"},
@@ -36,8 +39,13 @@ def file_response(content: bytes, name: str) -> Response:
     return Response(content, media_type=MEDIA_TYPES.get(name.rpartition(".")[2], JSON))
 
 
-async def stored_response(request: Request, gzipped: bytes, headers: dict[str, str]) -> Response:
-    """Stored JSON goes out as it lies, to a caller that takes gzip."""
+def solve_time_header(seconds: float) -> dict[str, str]:
+    return {SOLVE_TIME_HEADER: f"{seconds:.6f}"}
+
+
+def stored_response(request: Request, gzipped: bytes, headers: dict[str, str]) -> Response:
+    """Stored JSON goes out as it lies to a caller that takes gzip, and to others bit by bit."""
     if _TAKES_GZIP.search(request.headers.get("accept-encoding", "")):
         return Response(gzipped, 200, headers | {"Content-Encoding": "gzip"}, JSON)
-    return Response(await asyncio.to_thread(gzip.decompress, gzipped), 200, headers, JSON)
+    read = partial(gzip.GzipFile(fileobj=io.BytesIO(gzipped)).read, _CHUNK_BYTES)
+    return StreamingResponse(iter(read, b""), 200, headers, JSON)

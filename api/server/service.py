@@ -1,7 +1,6 @@
 """What the routes share: the store and the children, reached without blocking the event loop."""
 
 import asyncio
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,55 +9,17 @@ from functools import partial
 from typing import ParamSpec, TypeVar
 
 from ..engine.engine import Engine
-from ..engine.pool import Pool, StoppedError
-from ..engine.wire import Message
-from ..problems import Refusal
 from ..settings import CORES, Settings
 from ..store.database import StoreUnavailableError
 from ..store.jobs import Jobs
 from ..store.sweeps import Sweeps
+from .lane import Lane
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
 _STORE_S = 20
 _CLOSING = "closing"
-
-
-class Lane:
-    """So many tasks at a time and so many waiting, so that one kind cannot crowd out the rest."""
-
-    def __init__(self, pool: Pool, width: int, most_waiting: int, limit_s: float) -> None:
-        self._pool, self._limit_s = pool, limit_s
-        self._places, self._room = asyncio.Semaphore(width), width + most_waiting
-        self._threads = ThreadPoolExecutor(width)
-
-    async def run(self, request: Message) -> Message:
-        """Cancelling this kills the child."""
-        busy = Refusal("busy", "too many such requests are waiting; try again shortly")
-        if not self._room:
-            raise busy
-        self._room -= 1
-        try:
-            async with asyncio.timeout(self._limit_s):
-                await self._places.acquire()
-        except TimeoutError:
-            raise busy from None
-        else:
-            return await self._run_in_place(request)
-        finally:
-            self._room += 1
-
-    async def _run_in_place(self, request: Message) -> Message:
-        abandoned = threading.Event()
-        work = partial(self._pool.run, request, self._limit_s, abandoned.is_set)
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-        except StoppedError:
-            raise Refusal("unavailable", "the service is shutting down") from None
-        finally:
-            abandoned.set()
-            self._places.release()
 
 
 class Service:
@@ -89,7 +50,7 @@ class Service:
             raise StoreUnavailableError(f"no answer in {_STORE_S} s") from None
 
     async def wait(
-        self, topic: str, progress: Callable[[], tuple[bool, int]], wait_s: float, after: int | None
+        self, among: Jobs | Sweeps, owner: str, identifier: str, wait_s: float, after: int | None
     ) -> None:
         """Until a job or sweep has finished or left revision `after`, or `wait_s` has passed."""
         if not wait_s:
@@ -97,10 +58,10 @@ class Service:
         deadline, poll_s, changed = time.monotonic() + wait_s, 0.25, asyncio.Event()
         wake = partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)
         signals = self.database.signals
-        with signals.watching(topic, wake), signals.watching(_CLOSING, wake):
+        with signals.watching(identifier, wake), signals.watching(_CLOSING, wake):
             while not self.closing and (left_s := deadline - time.monotonic()) > 0:
                 changed.clear()
-                finished, revision = await self.store(progress)
+                finished, revision = await self.store(among.progress, owner, identifier)
                 if finished or after not in (None, revision):
                     return
                 with suppress(TimeoutError):

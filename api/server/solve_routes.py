@@ -10,10 +10,9 @@ from ...models.job import Job
 from ...models.schedule import Schedule
 from ..engine.wire import Message
 from ..problems import Refusal
-from ..replies import SOLVE_TIME_HEADER
 from .inputs import Compare, caller, checked_job
 from .openapi import described
-from .responses import JSON, stored_response
+from .responses import JSON, solve_time_header, stored_response
 
 router = APIRouter(tags=["solve"])
 
@@ -35,14 +34,14 @@ async def solve(request: Request, compare: Compare = False) -> Response:
         if service.keeper.healthy and (
             known := await service.store(service.jobs.equal_result, owner, job.fingerprint)
         ):
-            headers = {SOLVE_TIME_HEADER: f"{known.best.solve_time_s:.6f}"}
-            return await stored_response(request, known.gzipped_json, headers)
+            headers = solve_time_header(known.best.solve_time_s)
+            return stored_response(request, known.gzipped_json, headers)
     if job.time_limit_s >= limit_s:
-        raise Refusal(
-            "not-quick", f"solver.time_limit: must be under {limit_s:g} s here; {_ADVICE}"
-        )
+        cause = f"must be under {limit_s:g} s here; {_ADVICE}"
+        raise Refusal.of_field("not-quick", "solver.time_limit", cause)
 
-    work = asyncio.create_task(service.solves.run(Message({"task": job.task}, job.text.encode())))
+    task = Message({"task": job.task}, job.text.encode())
+    work = asyncio.create_task(service.solves.run(owner, task))
     hang_up = asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait((work, hang_up), return_when=asyncio.FIRST_COMPLETED)
@@ -56,4 +55,4 @@ async def solve(request: Request, compare: Compare = False) -> Response:
     finally:
         work.cancel()
         hang_up.cancel()
-    return Response(schedule, 200, {SOLVE_TIME_HEADER: f"{head['best']['solve_time_s']:.6f}"}, JSON)
+    return Response(schedule, 200, solve_time_header(head["best"]["solve_time_s"]), JSON)

@@ -1,14 +1,10 @@
 """Sweeps."""
 
-import asyncio
-import gzip
-from functools import partial
-
 from fastapi import APIRouter, Request, Response
 
 from ...models.sweep import Sweep
 from ..engine.wire import Message
-from ..replies import SweepStatus
+from ..replies import JobStatus, SweepStatus
 from ..store.rows import NewJob, NewSweep
 from .inputs import After, Id, RequestKey, Wait, caller, check
 from .openapi import described
@@ -33,7 +29,7 @@ async def submit_sweep(request: Request, key: RequestKey = None) -> Response:
 async def get_sweep(request: Request, id: Id, wait: Wait = 0, after: After = None) -> Response:
     """Every point's values, state and figures."""
     service, owner = caller(request)
-    await service.wait(id, partial(service.sweeps.progress, owner, id), wait, after)
+    await service.wait(service.sweeps, owner, id, wait, after)
     return json_response(await service.store(service.sweeps.status, owner, id))
 
 
@@ -66,15 +62,15 @@ async def delete_sweep(request: Request, id: Id) -> Response:
 
 async def _report(request: Request, sweep_id: str, file_format: str) -> Response:
     service, owner = caller(request)
-    status = await service.store(service.sweeps.status, owner, sweep_id)
-    gzipped = await service.store(service.sweeps.input, owner, sweep_id)
-    outcomes = [
-        (point.position, point.values, point.best.model_dump(exclude={"digest"}), None)
-        if point.best and point.state == "succeeded"
-        else (point.position, point.values, {}, point.error.detail if point.error else point.state)
-        for point in status.points
-        if point.finished
-    ]
-    head = {"task": "report sweep", "format": file_format, "outcomes": outcomes}
-    text = await asyncio.to_thread(gzip.decompress, gzipped)
-    return file_response((await service.derivations.run(Message(head, text))).body, file_format)
+    async with service.derivations.place(owner) as run:  # first, so that waiters hold no sweep
+        status = await service.store(service.sweeps.status, owner, sweep_id)
+        outcomes = [_outcome(point) for point in status.points if point.finished]
+        head = {"task": "report sweep", "format": file_format, "outcomes": outcomes}
+        reply = await run(Message(head, await service.store(service.sweeps.input, owner, sweep_id)))
+    return file_response(reply.body, file_format)
+
+
+def _outcome(point: JobStatus) -> tuple[object, ...]:
+    if point.best and point.state == "succeeded":
+        return point.position, point.values, point.best.model_dump(exclude={"digest"}), None
+    return point.position, point.values, {}, point.error.detail if point.error else point.state

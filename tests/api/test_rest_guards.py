@@ -1,17 +1,26 @@
 import json
 import socket
-import time
 
 import httpx
 import psutil
 import pytest
-from service_process import Swot, is_alive, long_job, small_job, until
+from service_process import Swot, cpu_seconds_until_dead, long_job, small_job, until
 
 JSON = {"content-type": "application/json"}
 
 
 def kind_of(response):
     return response.status_code, response.json()["type"].rpartition(":")[2]
+
+
+def connected(server, timeout=60):
+    url = httpx.URL(server.url)
+    return socket.create_connection((url.host, url.port), timeout=timeout)
+
+
+def head_of_post(path, length):
+    headers = f"Host: localhost\r\nAuthorization: Bearer big\r\nContent-Length: {length}"
+    return f"POST {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode()
 
 
 @pytest.mark.parametrize(
@@ -100,26 +109,37 @@ def test_limits_on_time_and_points_name_the_field(strict_server):
     assert "limit of 20" in http.post("/v1/sweeps", json=sweep).json()["detail"]
 
 
+def test_a_points_values_are_limited_as_every_list_of_jobs_repeats_them(http):
+    response = http.post("/v1/sweeps", json={"job": small_job(), "vary": {"name": ["x" * 2**17]}})
+    assert kind_of(response) == (413, "too-large")
+    assert response.json()["detail"].startswith("vary:")
+
+
+def test_an_upload_that_stalls_is_dropped_however_much_has_arrived(strict_server):
+    with connected(strict_server, timeout=45) as connection:
+        connection.sendall(head_of_post("/v1/verify", 2**21) + b" " * (2**21 - 1))
+        assert connection.recv(100).startswith(b"HTTP/1.1 408")
+
+
+def test_a_body_that_a_child_cannot_hold_is_no_fault_of_the_service(tmp_path):
+    with Swot(tmp_path, "--no-worker", max_memory="256 MiB") as server:
+        chunks = (b" " * 2**20 for _ in range(250))
+        assert kind_of(server.http().post("/v1/verify", content=chunks)) == (422, "out-of-memory")
+
+
 def test_an_oversized_body_is_refused_unread_or_as_it_streams(strict_server):
-    url = httpx.URL(strict_server.url)
-    with socket.create_connection((url.host, url.port), timeout=10) as connection:
-        connection.sendall(
-            b"POST /v1/jobs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer big\r\n"
-            b"Content-Length: 99999999999\r\n\r\n"
-        )
+    with connected(strict_server) as connection:
+        connection.sendall(head_of_post("/v1/jobs", 99_999_999_999))
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
     before = psutil.Process(strict_server.process.pid).memory_info().rss
     chunks = (b" " * 2**20 for _ in range(200))
-    assert kind_of(strict_server.http("big").post("/v1/verify", content=chunks)) == (
-        413,
-        "too-large",
-    )
+    response = strict_server.http("big").post("/v1/verify", content=chunks)
+    assert kind_of(response) == (413, "too-large")
     assert psutil.Process(strict_server.process.pid).memory_info().rss < before + 50 * 2**20
 
 
 def test_endless_headers_are_cut_off(server):
-    url = httpx.URL(server.url)
-    with socket.create_connection((url.host, url.port), timeout=10) as connection:
+    with connected(server) as connection:
         connection.sendall(b"GET /healthz HTTP/1.1\r\nFiller: ")
         with pytest.raises(ConnectionError):
             connection.sendall(b"x" * 2**26)
@@ -148,6 +168,7 @@ HOSTILE = {
     "nested lists": ("/v1/jobs", JSON, b"[" * 10**6 + b"]" * 10**6, 413),
     "nested objects": ("/v1/verify", JSON, b'{"job":' * 10**5, 413),
     "nested yaml": ("/v1/solve", {}, b"- " * 10**5, 400),
+    "nested toml": ("/v1/sweeps", {}, b"vary.name = [{%b = 1}]" % b".".join([b"a"] * 200), 413),
     "yaml aliases": ("/v1/solve", {}, _ALIASES.encode(), 400),
     "many lists": ("/v1/sweeps", JSON, b"[" + b"[]," * 10**7 + b"[]]", 413),
     "long number": ("/v1/jobs", JSON, b'{"fabric":{"nodes":' + b"9" * 10**6 + b"}}", 400),
@@ -171,11 +192,10 @@ def test_brackets_in_names_are_not_nesting(http):
     assert http.post("/v1/check", json=job).json()["collectives"][0]["name"].count("[") == 100
 
 
-def test_hanging_up_stops_the_solve(server, http):
+def test_hanging_up_stops_the_solve(server):
+    body = json.dumps(long_job(29)).encode()
     until(lambda: not server.solving())
-    children = server.children()
-    with pytest.raises(httpx.ReadTimeout):
-        http.post("/v1/solve", json=long_job(25), timeout=0.5)
-    began = time.monotonic()
-    until(lambda: not all(map(is_alive, children)))
-    assert time.monotonic() - began < 5
+    with connected(server) as connection:
+        connection.sendall(head_of_post("/v1/solve", len(body)) + body)
+        solver = server.only_solver()
+    assert cpu_seconds_until_dead(solver) < 1

@@ -8,7 +8,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from service_process import Swot, is_alive, kill_under_load, long_job, small_job, until
+from service_process import (
+    Swot,
+    cpu_seconds_until_dead,
+    is_alive,
+    kill_under_load,
+    long_job,
+    small_job,
+    until,
+)
 
 import swot
 from swot.api.client import JobFailedError
@@ -18,7 +26,7 @@ def running(server, client, job):
     """The id of a job that has a first schedule, and the child that is solving it."""
     job_id = client.submit(job).id
     until(lambda: client.status(job_id).best)
-    return job_id, until(lambda: len(busy := server.solving()) == 1 and busy[0])
+    return job_id, server.only_solver()
 
 
 def test_kill_9_under_load_loses_no_job_and_leaves_no_solver(tmp_path, database_url):
@@ -28,10 +36,10 @@ def test_kill_9_under_load_loses_no_job_and_leaves_no_solver(tmp_path, database_
 
 def test_cancel_frees_the_core_within_a_second(server, client):
     job_id, solver = running(server, client, long_job())
-    began = time.monotonic()
-    client.cancel(job_id)
-    until(lambda: not is_alive(solver))
-    assert time.monotonic() - began < 1
+    with ThreadPoolExecutor() as threads:
+        used = threads.submit(cpu_seconds_until_dead, solver)
+        client.cancel(job_id)
+    assert used.result() < 1
 
 
 def test_a_solver_that_keeps_dying_fails_its_own_job_only(server, client):

@@ -4,9 +4,11 @@ import subprocess
 import sys
 
 import pytest
+from dbos import DBOSClient
 from service_process import Swot, is_alive, small_job
 
 import swot
+from swot.api.store.queue import QUEUE
 
 
 def refusal(tmp_path, *arguments, **variables):
@@ -23,6 +25,7 @@ def refusal(tmp_path, *arguments, **variables):
         (["serve", "--host", "0.0.0.0", "--port", "0"], {}, "set SWOT_API_KEYS"),
         (["serve"], {"SWOT_API_KEYS": " , "}, "holds no key"),
         (["serve"], {"SWOT_MAX_TIME_LIMIT": "60"}, "SWOT_MAX_TIME_LIMIT: a time needs a unit"),
+        (["serve"], {"SWOT_ALLOWED_HOSTS": "https://swot.example"}, "without a scheme or a port"),
         (["worker", "--solvers", "0"], {}, "--solvers"),
         (["worker"], {"SWOT_DATABASE_URL": "jobs.db"}, "write it like sqlite:"),
     ],
@@ -50,6 +53,12 @@ def test_a_file_that_is_no_database_is_left_alone(tmp_path):
     (tmp_path / "jobs.sqlite").write_text("notes\n" * 100)
     assert "not a database" in refusal(tmp_path, "worker")
     assert (tmp_path / "jobs.sqlite").read_text() == "notes\n" * 100
+
+
+def test_a_server_without_a_worker_leaves_the_number_of_solvers_alone(tmp_path):
+    with Swot(tmp_path, "--solvers=77", command="worker"), Swot(tmp_path, "--no-worker"):
+        dbos = DBOSClient(system_database_url=f"sqlite:///{tmp_path}/jobs.sqlite")
+        assert dbos.retrieve_queue(QUEUE).worker_concurrency == 77
 
 
 def test_a_worker_solves_for_a_server_in_the_default_store_and_both_stop(tmp_path, monkeypatch):
