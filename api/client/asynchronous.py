@@ -1,9 +1,8 @@
 """Every call of the client, written once. `Client` runs these same coroutines without a loop."""
 
-import asyncio
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import quote
 from uuid import uuid4
@@ -28,7 +27,7 @@ from ..replies import (
     Verdict,
 )
 from .connection import Connection
-from .errors import JobCancelledError, ServiceError, WaitTimeoutError, error_for
+from .errors import JobCancelledError, ServiceError, UnavailableError, WaitTimeoutError, error_for
 
 AnyJob: TypeAlias = Job | Mapping[str, Any]
 OnProgress: TypeAlias = Callable[[Schedule], object] | None
@@ -44,7 +43,7 @@ class AsyncClient(Connection):
     async def solve(self, job: AnyJob, on_progress: OnProgress = None) -> Schedule:
         """Solve a job of any length. `on_progress` gets each better schedule on the way.
 
-        Interrupting the call cancels the job.
+        Interrupting the call, or an error in `on_progress`, cancels the job.
         """
         return await self._solve(job, on_progress, compare=False)
 
@@ -127,12 +126,8 @@ class AsyncClient(Connection):
     ) -> SweepStatus:
         """Solve every point of a sweep. Interrupting the call cancels what is left."""
         sweep_id = (await self.submit_sweep(sweep)).id
-        try:
+        async with _cancelled_if_left(self.cancel_sweep, sweep_id):
             return await self.wait_for_sweep(sweep_id, on_progress)
-        except (KeyboardInterrupt, asyncio.CancelledError):
-            with suppress(ServiceError):
-                await self.cancel_sweep(sweep_id)
-            raise
 
     async def submit_sweep(
         self, sweep: Sweep | Mapping[str, Any], *, idempotency_key: str | None = None
@@ -173,18 +168,18 @@ class AsyncClient(Connection):
     async def _solve(self, job: AnyJob, on_progress: OnProgress, compare: bool) -> Schedule:
         job = _checked(Job, job)
         if not job.solver.time_limit:
+            text = job.model_dump_json(exclude_unset=True)
             try:
-                return _read_schedule(await self._create("/v1/solve", job, None, compare))
+                # A second try would begin the work anew, and meet the same timeout or crowd.
+                quick = self._request("POST", "/v1/solve", text, once=True, compare=compare or None)
+                return _read_schedule(await quick)
             except ServiceError as error:
-                if not error.problem or error.problem.kind not in ("not-quick", "busy"):
+                too_slow = error.problem and error.problem.kind == "not-quick"
+                if not too_slow and not isinstance(error, UnavailableError):
                     raise
-        job_id = _read(JobStatus, await self._create("/v1/jobs", job, None, compare)).id
-        try:
+        job_id = (await self.submit(job, compare=compare)).id
+        async with _cancelled_if_left(self.cancel, job_id):
             return await self.wait(job_id, on_progress)
-        except (KeyboardInterrupt, asyncio.CancelledError):
-            with suppress(ServiceError):
-                await self.cancel(job_id)
-            raise
 
     async def _create(
         self, path: str, body: BaseModel, key: str | None, compare: bool = False
@@ -228,6 +223,21 @@ class AsyncClient(Connection):
         if cables:
             body = f'{{"schedule":{body},"wiring":{cables}}}'
         return await self._request("POST", f"/v1/{what}", body)
+
+
+@asynccontextmanager
+async def _cancelled_if_left(
+    cancel: Callable[[str], Awaitable[object]], identifier: str
+) -> AsyncIterator[None]:
+    """The caller never learns the id, so nobody else would stop the work."""
+    try:
+        yield
+    except (ServiceError, GeneratorExit):  # it has ended, or no request can be made
+        raise
+    except BaseException:
+        with suppress(ServiceError):
+            await cancel(identifier)
+        raise
 
 
 def _path(collection: str, identifier: str) -> str:

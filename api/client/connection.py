@@ -44,10 +44,11 @@ class Connection:
             raise InputError("api_key: must be printable ASCII")
         self._http: Any = self._http_class(
             base_url=self.url,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(timeout_s, connect=min(timeout_s, 5.0)),
             **httpx_options,
         )
+        if key:
+            self._http.headers["Authorization"] = f"Bearer {key}"
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -72,10 +73,11 @@ class Connection:
         body: str | None = None,
         *,
         headers: Mapping[str, str] | None = None,
+        once: bool = False,
         patience_s: float = 0.0,
         **query: Any,
     ) -> httpx.Response:
-        """Retries `retries` times, and beyond that until `patience_s` has passed."""
+        """Unless `once`, retries `retries` times, and then until `patience_s` has passed."""
         request = self._http.build_request(
             method,
             path,
@@ -102,7 +104,7 @@ class Connection:
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():
                     pause_s += min(int(asked), _LONGEST_PAUSE_S)
             failures += 1
-            if failures > self._retries and time.monotonic() + pause_s > give_up:
+            if once or (failures > self._retries and time.monotonic() + pause_s > give_up):
                 raise error
             await self._pause(pause_s)
 

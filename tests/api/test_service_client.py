@@ -43,12 +43,13 @@ def test_compare_matches_the_library(client):
     assert client.compare(job) == swot.compare(job)
 
 
-def test_a_long_solve_reports_progress_and_an_interrupt_cancels_it(client):
+@pytest.mark.parametrize("error", [KeyboardInterrupt, SystemExit, ZeroDivisionError])
+def test_a_long_solve_reports_progress_and_leaving_it_cancels_it(client, error):
     def interrupt(schedule):
         swot.verify(schedule)
-        raise KeyboardInterrupt
+        raise error
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(error):
         client.solve(long_job(), on_progress=interrupt)
     [job] = client.jobs(limit=1).jobs
     assert job.state == "cancelled"
@@ -74,6 +75,19 @@ def test_a_retry_after_a_lost_answer_stores_one_job(server, client):
     job_id = server.client(transport=transport).submit(small_job()).id
     assert not transport.spoilers
     assert [job.id for job in client.jobs(limit=2).jobs] == [job_id, marker]
+
+
+@pytest.mark.parametrize("spoiler", [httpx.ReadTimeout("timed out"), 504])
+def test_a_solve_that_outlasts_a_timeout_is_stored_rather_than_begun_again(server, client, spoiler):
+    job = small_job()
+    schedule = server.client(transport=Unreliable(spoiler)).solve(job)
+    assert [stored.best.digest for stored in client.jobs(limit=1).jobs] == [schedule.digest]
+
+
+def test_further_headers_go_along_with_the_key(strict_server):
+    assert strict_server.client("slow", headers={"Host": "swot.example"}).jobs().next is None
+    with pytest.raises(errors.UnauthorizedError, match="Host"):
+        strict_server.client("slow", headers={"Host": "elsewhere.example"}).jobs()
 
 
 def test_retries_end(server):
