@@ -130,7 +130,7 @@ class Jobs:
                 owner=owner,
                 now=time.time(),
             )
-        self._queue.remove([row.id for row in rows if row.state == "queued"])
+            self._queue.withdraw(session, [row.id for row in rows])
 
     def delete(self, owner: str, job_id: str) -> None:
         self.cancel(owner, job_id)

@@ -28,6 +28,8 @@ class Queue:
             application_name=NAME,
             retry_connection_errors=False,
         )
+        columns, schema = ("workflow_uuid", "status"), None if database.embedded else "dbos"
+        self._workflows = sa.table("workflow_status", *map(sa.column, columns), schema=schema)
         at_once = solvers or 1
         self._client.register_queue(
             QUEUE,
@@ -53,22 +55,23 @@ class Queue:
 
     def taken(self) -> dict[str, str | None]:
         """The process that holds each job."""
-        return self._holders("PENDING")
+        return self._holders(["PENDING"])
 
     def put_back(self, job_id: str) -> None:
-        with suppress(error.DBOSNonExistentWorkflowError):  # it has just ended or been removed
+        with suppress(error.DBOSNonExistentWorkflowError):  # it has just ended, and been forgotten
             self._client.resume_workflows([job_id], queue_name=QUEUE)
 
-    def remove(self, job_ids: list[str]) -> None:
-        """Only for jobs that have ended. If it fails, a worker skips them when their turn comes."""
-        with suppress(sa.exc.SQLAlchemyError):
-            for start in range(0, len(job_ids), _BATCH):
-                self._client.delete_workflows(job_ids[start : start + _BATCH])
+    def withdraw(self, session: Session, job_ids: list[str]) -> None:
+        """Those that no worker has taken. DBOS's own calls would also upset the ones in hand."""
+        table = self._workflows
+        waiting = (table.c.status == "ENQUEUED") & table.c.workflow_uuid.in_(job_ids)
+        session.connection.execute(sa.update(table).where(waiting).values(status="CANCELLED"))
 
     def forget_finished(self) -> None:
-        self.remove(list(self._holders("SUCCESS", _BATCH)))
+        if finished := self._holders(["SUCCESS", "CANCELLED"], _BATCH):
+            self._client.delete_workflows(list(finished))
 
-    def _holders(self, status: str, limit: int | None = None) -> dict[str, str | None]:
+    def _holders(self, status: list[str], limit: int | None = None) -> dict[str, str | None]:
         workflows = self._client.list_workflows(
             status=status, name=WORKFLOW, limit=limit, load_input=False, load_output=False
         )

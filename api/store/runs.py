@@ -118,7 +118,7 @@ def change_unfinished(session: Session, condition: str, **values: Any) -> Sequen
     """Lock these jobs' rows, and count and announce the change that is about to be made."""
     rows = session.run(
         f"UPDATE swot_jobs SET revision = revision + 1 WHERE {condition} AND {IS_UNFINISHED} "
-        "RETURNING id, sweep_id, owner, fingerprint, task, time_limit_s, state, attempts, best",
+        "RETURNING id, sweep_id, owner, fingerprint, task, time_limit_s, attempts, best",
         **values,
     ).all()
     session.changed.update(topic for row in rows for topic in (row.id, row.sweep_id) if topic)

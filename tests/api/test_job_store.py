@@ -93,6 +93,8 @@ def test_cancelled_and_deleted_jobs_leave_the_queue(database, jobs):
     queue = DBOSClient(system_database_engine=database.engine, application_name=NAME)
     queued = queue.list_queued_workflows(load_input=False)
     assert [workflow.workflow_id for workflow in queued] == [wanted]
+    Queue(database).forget_finished()
+    assert len(queue.list_workflows(load_input=False, load_output=False)) == 1
 
 
 def test_a_queued_job_takes_the_result_of_an_equal_one_that_ends_first(database, jobs):

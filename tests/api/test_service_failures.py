@@ -42,6 +42,15 @@ def test_cancel_frees_the_core_within_a_second(server, client):
     assert used.result() < 1
 
 
+def test_cancelling_jobs_just_as_they_are_taken_logs_no_error(tmp_path, database_url):
+    with Swot(tmp_path, database_url=database_url) as server, server.client() as client:
+        client.wait(client.submit(small_job()).id)
+        for _ in range(40):
+            client.cancel(client.submit(small_job()).id)
+        swot.verify(client.wait(client.submit(small_job()).id))
+        assert not [event for event in server.events() if event["level"] == "error"]
+
+
 def test_a_solver_that_keeps_dying_fails_its_own_job_only(server, client):
     bystander, spared = running(server, client, long_job())
     job_id = client.submit(long_job()).id
