@@ -1,7 +1,9 @@
 """Finite groups on positions whose Cayley graphs make good circuits, and how far those reach."""
 
 import math
+from bisect import bisect_left
 from functools import cache
+from itertools import accumulate
 
 from ...models.symmetry import Digit, Symmetry
 
@@ -106,3 +108,9 @@ def static_reach(order: int, ports: int) -> tuple[int, float]:
     while (hops := mean_hops(order, walks(order, ports, rounds))) is None:
         rounds += 1 + rounds // 16
     return rounds, hops
+
+
+def fewest_rounds(order: int, ports: int) -> int:
+    """Those of circuits that never change, if no two walks were to meet."""
+    reached = list(accumulate(walks(order, ports, static_reach(order, ports)[0])))
+    return bisect_left(reached, order)

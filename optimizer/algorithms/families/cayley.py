@@ -11,7 +11,7 @@ from ..circuits import MOST_SLOTS, ROOTED, Topology, on_rounds, on_topology
 from ..design import Candidate, Design
 from ..flooding import Round
 from ..generators import Aim, Found, search
-from ..groups import groups_of, mean_hops, product, static_reach, walks
+from ..groups import fewest_rounds, groups_of, mean_hops, product, static_reach, walks
 from ..pipelining import best_chunks
 from ..task import Span, Task
 
@@ -27,11 +27,12 @@ def propose(task: Task) -> Iterator[Candidate]:
     rounds, hops = static_reach(positions, ports)
     if task.kind in ROOTED:
         estimate_us = best_chunks(task, rounds)[1]
+    elif task.kind == "alltoall":
+        estimate_us = rounds * task.latency_us + hops * task.elements / task.rates.sum()
     else:
-        blocks = hops * positions if task.kind == "alltoall" else positions - 1
-        estimate_us = task.passes * (
-            rounds * task.latency_us + blocks * task.block / task.rates.sum()
-        )
+        hoped = (rounds + fewest_rounds(positions, ports)) / 2
+        sending_us = (positions - 1) * task.block / task.rates.sum()
+        estimate_us = task.passes * (hoped * task.latency_us + sending_us)
     yield Candidate("cayley", estimate_us, partial(_static, task))
     if task.kind == "alltoall":
         yield from sorted(_with_epochs(task, rounds), key=lambda c: c.estimate_us)[:_EPOCH_SHAPES]

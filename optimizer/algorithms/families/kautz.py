@@ -8,6 +8,7 @@ import numpy as np
 
 from ....models.base import Ints
 from ....models.circuit import IDLE
+from ...arrays import inverted
 from ..circuits import MOST_SLOTS, Topology, can_route, estimate_us, layers, on_topology
 from ..design import Candidate
 from ..task import Task
@@ -37,7 +38,34 @@ def kautz(task: Task) -> Topology | None:
         return None
     edges = np.arange(task.positions * len(slots))
     circuits = permutations(edges // len(slots), (-edges - 1) % task.positions, task.positions)
-    return Topology(None, list(zip(slots, circuits, strict=True)))
+    return Topology(None, list(zip(slots, _without_loops(circuits), strict=True)))
+
+
+def _without_loops(circuits: Ints) -> Ints:
+    """Link up the positions that would send to themselves, as all wait for one short of a port."""
+    looped = np.nonzero(circuits.T == IDLE)[0].tolist()
+    peers, senders = circuits.tolist(), inverted(circuits).tolist()
+    for sender, receiver in zip(looped, looped[1:] + looped[:1], strict=True):
+        if sender != receiver:
+            _add_pair(peers, senders, sender, receiver)
+    return np.array(peers, np.int16)
+
+
+def _add_pair(peers: list[list[int]], senders: list[list[int]], sender: int, receiver: int) -> None:
+    """Into a circuit where the sender is idle; pairs in the way swap with one of the receiver's."""
+    into = [own[sender] for own in peers].index(IDLE)
+    other = [own[receiver] for own in senders].index(IDLE)
+    while receiver != IDLE:
+        displaced = senders[into][receiver]
+        peers[into][sender], senders[into][receiver] = receiver, sender
+        if displaced == IDLE:
+            return
+        onward = peers[other][displaced]
+        peers[into][displaced], peers[other][displaced] = IDLE, receiver
+        senders[other][receiver] = displaced
+        if onward != IDLE:
+            senders[other][onward] = IDLE
+        sender, receiver = displaced, onward
 
 
 def permutations(senders: Ints, receivers: Ints, positions: int) -> Ints:

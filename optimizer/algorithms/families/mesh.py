@@ -1,4 +1,7 @@
-"""Random cycles or matchings, whatever each slot can hold: for wiring with no regular form."""
+"""Random cycles or matchings, whatever each slot can hold.
+
+They suit wiring with no regular form, and so few ports that a Kautz graph loads them unevenly.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -12,15 +15,14 @@ from ..design import Candidate
 from ..task import Slot, Task
 from .kautz import MOST_POSITIONS
 
+_FEW_PORTS = (2, 3)
+
 
 def propose(task: Task) -> Iterator[Candidate]:
     task = task.bundled(MOST_SLOTS)
-    if (
-        task.is_plain
-        or task.listed
-        or task.positions > MOST_POSITIONS
-        or len(task.slots) > MOST_SLOTS
-    ):
+    if task.listed or task.positions > MOST_POSITIONS or len(task.slots) > MOST_SLOTS:
+        return
+    if task.is_plain and (task.kind == "alltoall" or len(task.slots) not in _FEW_PORTS):
         return
     chance = np.random.default_rng(0)
     options: list[tuple[float, int, Topology]] = []
