@@ -7,6 +7,7 @@ import numpy as np
 
 from ..models.base import Floats, Ints
 from ..models.collective import Collective
+from .algorithms.task import Task
 from .scheduling.network import Network
 from .tasks import Team
 
@@ -109,24 +110,37 @@ class Bounds:
         return 2 * self.latency_us + sending_us
 
     def _relay_us(self, teams: list[Team]) -> float:
-        """Each change lets a node meet one more peer; blocks for all others take several hops."""
+        """Each change lets a node meet one more peer; blocks for all others take several hops.
+
+        All port time is counted in the bytes that it could have carried.
+        """
         rates = [link.bytes_per_us * (link.part >= 0).sum() for link in self.optical]
         change = min(rate * link.dark_us for rate, link in zip(rates, self.optical, strict=True))
+        piece = min(link.bytes_per_us * link.latency_us for link in self.optical)
         changes = np.arange(self.nodes)
-        peers, moved = (self.ports + changes).astype(float), changes * change
-        for team in teams:
-            task = team.task
-            left, layer, hops = np.full(self.nodes, task.positions - 1.0), peers, 0.0
-            while left.any():
-                hops, left, layer = (
-                    hops + left,
-                    np.maximum(left - layer, 0),
-                    np.minimum(layer * peers, 1e9),
-                )
-            moved = moved + hops * team.nodes.size * (
-                task.elements // task.positions * task.element_bytes
-            )
-        return self.latency_us + float(moved.min() / sum(rates))
+        peers = (self.ports + changes).astype(float)
+
+        def port_us(piece: float) -> Floats:
+            sent = sum(team.nodes.size * _least_relayed(team.task, peers, piece) for team in teams)
+            return np.asarray((changes * change + sent) / sum(rates))
+
+        return float(np.maximum(self.latency_us + port_us(0.0), port_us(piece)).min())
+
+
+def _least_relayed(task: Task, most_peers: Floats, piece: float) -> Floats:
+    """The cost of one node's blocks on all their hops, and of a piece to each of its own peers."""
+    others, block = task.positions - 1, task.elements // task.positions * task.element_bytes
+    if most_peers[0] == 1:  # one ring, which would take a row of the table below for each node
+        alone = block * others * (others + 1) / 2 + piece
+        return np.append(alone, _least_relayed(task, most_peers[1:], piece))
+    behind_a_peer = [np.zeros(len(most_peers))]  # nodes within 0, 1, ... hops
+    while behind_a_peer[-1][0] < others:
+        behind_a_peer.append(np.minimum(behind_a_peer[-1] * most_peers + 1, others))
+    behind = np.array(behind_a_peer)
+    # The cost is convex in the node's own peers, and bends where they save a hop for the farthest.
+    own_peers = np.minimum(others / behind[1:], most_peers)
+    hops = np.maximum(others - own_peers[:, None] * behind, 0).sum(axis=1)
+    return np.asarray((block * hops + piece * own_peers).min(axis=0))
 
 
 def _crossing(collective: Collective, teams: list[Team], home: Ints) -> Floats:

@@ -11,6 +11,8 @@ import swot
 from swot.models.collective import ALGORITHMS
 from swot.optimizer import menu
 from swot.optimizer.algorithms import families
+from swot.optimizer.scheduling.network import Network
+from swot.optimizer.tasks import teams_of
 
 SEEDED = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 SIZED = [kind for kind in ALGORITHMS if kind not in ("alltoallv", "sendrecv")]
@@ -124,6 +126,23 @@ def test_compare_schedules_what_solve_rules_out():
 def test_the_bound_over_all_algorithms_is_met_on_easy_fabrics(kind, nodes, best_us):
     schedule = solved({"kind": kind, "size": nodes * 5_000_000}, nodes=nodes, switches=4)
     assert (schedule.status, round(schedule.lower_bound_us, 3)) == ("optimal", best_us)
+
+
+def test_the_bound_charges_a_piece_for_each_peer():
+    alltoall = {"kind": "alltoall", "size": 33 * 5_000_000}
+    schedule = solved(alltoall, nodes=33, switches=4, reconfiguration="0 us")
+    assert (schedule.status, round(schedule.lower_bound_us, 3)) == ("optimal", 8 * (20 + 100))
+
+
+@pytest.mark.parametrize(("nodes", "switches"), [(7, 2), (29, 4), (35, 3), (64, 8), (97, 12)])
+def test_a_kautz_graph_leaves_no_port_idle(nodes, switches):
+    job = job_of({"kind": "allgather", "size": "1 MB"}, nodes=nodes, switches=switches)
+    (team,) = teams_of(Network(job.fabric), job.collectives[0], 1.0, {})
+    circuits = np.array([peers for _, peers in families.kautz.kautz(team.task).circuits])
+    assert (np.sort(circuits, axis=1) == np.arange(nodes)).all()
+    for node, peers in enumerate(circuits.T.tolist()):
+        wanted = {(-switches * node - i) % nodes for i in range(1, switches + 1)} - {node}
+        assert node not in peers and wanted <= set(peers)
 
 
 def test_a_job_that_would_grow_too_large_is_refused_unbuilt():
