@@ -10,7 +10,7 @@ from ..models.base import Ints
 from ..models.circuit import IDLE
 from ..models.collective import Collective
 from ..models.errors import InputError
-from ..models.job import Start, predecessors
+from ..models.job import predecessors
 from .algorithms.design import Design, Hop
 from .algorithms.task import Slot
 from .scheduling.graph import START, Piece, Step, StepGraph, Waits
@@ -34,7 +34,7 @@ class Fragment:
     name: str | None
     steps: list[Step]
     parts: list[tuple[Part, tuple[tuple[int, ...], ...]]]  # each with the steps of its hops
-    drafted: list[Piece] | None = None
+    drafted: list[Piece] | None = None  # of an algorithm that was designed link by link
     is_forced: bool = False  # the job allows no other steps
 
     @cached_property
@@ -43,8 +43,8 @@ class Fragment:
         last = tuple((index, 0.0) for index in range(len(self.steps)) if index not in awaited)
         return last or ((START, 0.0),)
 
-    def alone(self, network: Network, start: Start = "preset") -> StepGraph:
-        return StepGraph(network, self.steps, self.finish, start)
+    def alone(self, network: Network) -> StepGraph:
+        return StepGraph(network, self.steps, self.finish, "preset")
 
 
 def _waits(steps: list[int]) -> Waits:

@@ -14,7 +14,7 @@ from .scheduling.bounds import graph_bound_us
 from .scheduling.network import Network
 from .scheduling.scheduler import polish, schedule
 from .scheduling.splitting import with_shares
-from .scheduling.timetable import Timetable
+from .scheduling.timetable import Timetable, timetable
 from .scratch import scratch_bytes
 from .tasks import Team
 
@@ -93,7 +93,7 @@ class OptionMaker:
     def _schedule(self, fragment: Fragment) -> Option:
         graph = fragment.alone(self.setup.network)
         if fragment.drafted is not None:
-            return Option(fragment, schedule(graph, 0.0, fragment.drafted))
+            return Option(fragment, timetable(graph, fragment.drafted))
         target_us = self.setup.target_us(graph_bound_us(graph))
         table = schedule(graph, target_us, effort=self.setup.effort)
         return Option(fragment, polish(table, target_us))

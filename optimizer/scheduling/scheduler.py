@@ -1,7 +1,7 @@
 """The default path: a short, fixed amount of work that schedules any step graph."""
 
 from .beam import search_chain
-from .graph import Piece, StepGraph
+from .graph import StepGraph
 from .improve import improve
 from .one_shot import one_shot
 from .splitting import best_split
@@ -15,14 +15,10 @@ _SEARCH_WORK = 1_000  # tries × pieces
 LARGEST_SPLIT = 2_000  # pieces; the split's LP grows faster than they do
 
 
-def schedule(
-    graph: StepGraph, target_us: float, drafted: list[Piece] | None = None, effort: float = 1.0
-) -> Timetable:
-    """Stops early at the target. An algorithm that was designed link by link brings its draft."""
+def schedule(graph: StepGraph, target_us: float, effort: float = 1.0) -> Timetable:
+    """Stops early at the target."""
     if not graph.steps:
         return timetable(graph, [])
-    if drafted is not None:
-        return timetable(graph, drafted)
     best = None
     if fixed := one_shot(graph):
         best = timetable(graph, fixed.pieces())
