@@ -4,7 +4,7 @@ import { html } from "./dom.js";
 
 const PASSING = [429, 502, 503, 504];
 
-export class Problem extends Error {
+class Problem extends Error {
   constructor(status, detail) {
     super(detail);
     this.status = status;
@@ -16,7 +16,9 @@ export const useKey = (key) => sessionStorage.setItem("swot-key", key);
 export async function request(path, options = {}) {
   const key = sessionStorage.getItem("swot-key");
   const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch(path, { ...options, headers });
+  const response = await fetch(path, { ...options, headers }).catch((error) => {
+    throw error.name === "AbortError" ? error : new Problem(503, "The service cannot be reached.");
+  });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   throw new Problem(response.status, problem.detail ?? `The service answered ${response.status}.`);
@@ -24,7 +26,7 @@ export async function request(path, options = {}) {
 
 export const json = async (path, options) => (await request(path, options)).json();
 export const post = (path, body) => json(path, { method: "POST", body });
-export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const isFinished = ({ state }) => state !== "queued" && state !== "running";
 
 /** Calls `show` with each new status of a job or sweep until it ends, riding out restarts. */
@@ -37,8 +39,8 @@ export async function follow(path, signal, show, showOutage) {
       revision = status.revision;
     } catch (error) {
       signal.throwIfAborted();
-      const passing = error instanceof Problem ? PASSING.includes(error.status) : error instanceof TypeError;
-      if (!passing) throw error;
+      // An answer that breaks off midway raises a TypeError.
+      if (!PASSING.includes(error.status) && !(error instanceof TypeError)) throw error;
       showOutage();
       revision = -1;
       await pause(1500);

@@ -14,6 +14,8 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+export const badge = (state) => html("span", { class: `state ${state}` }, state);
+
 export function fillTable(table, headings, rows) {
   const line = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
   table.replaceChildren(line("th", headings), ...rows.map((cells) => line("td", cells)));

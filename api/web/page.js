@@ -1,9 +1,10 @@
 // Ties the page together. The address names what is shown: #jobs/ID or #sweeps/ID.
 
 import { download, follow, isFinished, json, post, request, useKey } from "./api.js";
-import { byId, duration, fillTable, html } from "./dom.js";
+import { badge, byId, duration, fillTable, html } from "./dom.js";
 import { Editor, numberOrText } from "./editor.js";
 import { Gantt } from "./gantt.js";
+import { showRecent } from "./recent.js";
 import { showBaselines, showDetails, showFigures, showProgress } from "./result.js";
 
 const gantt = new Gantt();
@@ -28,20 +29,13 @@ const handler = (action) => async (event) => {
   }
 };
 
-const badge = (state) => html("span", { class: `state ${state}` }, state);
-
 function showHeading(title, status) {
   byId("title").textContent = title;
   Object.assign(byId("state"), { textContent: status.state, className: `state ${status.state}` });
   byId("cancel").hidden = isFinished(status);
+  if (!byId("heading").hidden) return;
   byId("heading").hidden = false;
-}
-
-async function showRecent() {
-  const { jobs } = await json("v1/jobs?limit=6");
-  const item = ({ id, title, state }) =>
-    html("li", {}, html("a", { href: `#jobs/${id}`, title }, title || "an invalid job"), badge(state));
-  byId("recent").replaceChildren(...jobs.map(item));
+  byId("heading").scrollIntoView({ block: "nearest" }); // on a narrow page it lies below the editor
 }
 
 function jobView(path, signal) {
@@ -100,6 +94,7 @@ async function showAddress() {
   const [, kind] = location.hash.match(/^#(jobs|sweeps)\/\w+$/) ?? [];
   for (const id of ["heading", "job", "sweep"]) byId(id).hidden = true;
   byId("welcome").hidden = Boolean(kind);
+  byId("edit").hidden = kind !== "jobs";
   await showRecent();
   if (!kind) return;
   const view = (kind === "jobs" ? jobView : sweepView)(shownPath(), signal);
@@ -113,6 +108,11 @@ async function start() {
   const editor = new Editor(Object.values(examples), specification["x-algorithms"]);
   byId("job-form").onsubmit = handler(async () => {
     location.hash = `jobs/${(await post("v1/jobs", editor.text)).id}`;
+  });
+  byId("edit").onclick = handler(async () => {
+    editor.load(await json(`${shownPath()}/job`));
+    byId("example").selectedIndex = -1;
+    byId("job-form").scrollIntoView({ block: "nearest" });
   });
   byId("sweep-form").onsubmit = handler(async () => {
     const values = byId("sweep-values").value.split(/[,;]/).map((value) => value.trim());

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from service_process import long_job, small_job
+from service_process import Swot, free_port, long_job, small_job
 
 import swot
 
@@ -108,10 +108,47 @@ def test_a_sweep_is_plotted(page, server):
     expect(page.locator("#title")).to_contain_text("16 nodes and 4 switches")
 
 
+def test_a_sweep_is_one_recent_entry_and_a_linked_job_can_be_edited(page, server, client):
+    job_id = client.submit(small_job(kind="allgather", size="6 MB")).id
+    client.sweep({"job": small_job(), "vary": {"switches": list(range(1, 9))}})
+    page.goto(f"{server.url}#jobs/{job_id}")
+    page.get_by_role("button", name="Edit").click()
+    expect(page.locator("[name=kind]")).to_have_value("allgather")
+    page.locator("#solve").click()
+    expect(page.locator("#figures")).to_contain_text("answered from the store")
+    entries = page.locator("#recent a")
+    expect(entries.nth(2)).to_contain_text("allgather of 6 MB")
+    entries.nth(1).click()
+    expect(page.locator("#title")).to_have_text("Sweep over switches: 8 of 8 points")
+
+
+def test_a_narrow_page_scrolls_to_the_result(page, server):
+    page.set_viewport_size({"width": 400, "height": 700})
+    page.goto(server.url)
+    expect(page.locator("[name=nodes]")).to_have_value("8")
+    page.locator("#solve").click()
+    expect(page.locator("#title")).to_be_in_viewport()
+
+
+def test_a_search_is_followed_across_a_restart(browser, tmp_path):
+    settings = {"port": free_port(), "takeover_time": "2 s"}
+    with browser.new_page() as page:
+        with Swot(tmp_path, **settings) as server:
+            page.goto(f"{server.url}#jobs/{server.client().submit(long_job()).id}")
+            expect(page.locator("#state")).to_have_text("running")
+        expect(page.locator("#state")).to_have_text("reconnecting")
+        page.locator("#cancel").click()
+        expect(page.get_by_role("alert")).to_have_text("The service cannot be reached.")
+        with Swot(tmp_path, **settings):
+            page.locator("#cancel").click()
+            expect(page.locator("#state")).to_have_text("cancelled")
+
+
 def test_a_key_is_asked_for_and_names_stay_text(page, strict_server):
     page.goto(strict_server.url)
-    page.get_by_label("API key").fill("page")
-    page.get_by_text("Use this key").click()
+    for key in ("“page”", "page"):  # no header can hold the first, as pasted from a document
+        page.get_by_label("API key").fill(key)
+        page.get_by_text("Use this key").click()
     name = "<img src=x id=injected>"
     solve_text(page, small_job(name=name))
     expect(page.locator("#title")).to_contain_text(name)
