@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...models.errors import SwotError
 from ..settings import CORES, Settings
-from ..store.database import Database, StoreUnavailableError
+from ..store.database import Database, StoreUnavailableError, unavailable_on_failure
 from ..store.migrations import migrate
 from ..store.queue import Queue
 from .keeper import Keeper
@@ -29,12 +29,13 @@ def running_engine(settings: Settings, *, solves_jobs: bool = True) -> Iterator[
         stack.callback(pool.close)
         database = Database(settings.database_url)
         stack.callback(database.close)
+        on_every_core = CORES if database.embedded and solves_jobs else None
         try:
-            migrate(database)
+            with unavailable_on_failure():
+                migrate(database)
+                queue = Queue(database, settings.solvers or on_every_core)
         except StoreUnavailableError as error:
             raise SwotError(f"cannot open {database}: {error.cause}") from None
-        on_every_core = CORES if database.embedded and solves_jobs else None
-        queue = Queue(database, settings.solvers or on_every_core)
         worker = Worker(database, pool, settings.max_solve_time / 1e6)
         running = (lambda: worker.running) if solves_jobs else None
         keeper = Keeper(database, queue, settings.takeover_time / 1e6, running)

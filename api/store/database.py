@@ -64,14 +64,14 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        with _unavailable_on_failure(), self.engine.connect() as connection:
+        with unavailable_on_failure(), self.engine.connect() as connection:
             yield Session(connection)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """A transaction that is on disk when it ends. Watchers of its `changed` are then told."""
         try:
-            with _unavailable_on_failure(), self.engine.begin() as connection:
+            with unavailable_on_failure(), self.engine.begin() as connection:
                 session = Session(connection)
                 if self.embedded:
                     if self._identify_file() != self._file:  # writes would go to a deleted file
@@ -95,7 +95,7 @@ class Database:
 
 
 @contextmanager
-def _unavailable_on_failure() -> Iterator[None]:
+def unavailable_on_failure() -> Iterator[None]:
     try:
         yield
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:

@@ -8,8 +8,10 @@ from dbos import DBOSClient
 from service_process import Swot
 
 import swot
+from swot.api.engine.engine import running_engine
 from swot.api.problems import Refusal
 from swot.api.replies import Best
+from swot.api.settings import Settings
 from swot.api.store.database import Database, StoreUnavailableError
 from swot.api.store.jobs import Jobs
 from swot.api.store.migrations import MIGRATIONS, migrate
@@ -129,6 +131,15 @@ def test_a_store_of_version_1_opens_and_its_unfinished_jobs_are_solved(tmp_path)
             swot.verify(schedule)
             assert client.shim_plan(job, 0).digest == schedule.digest
         assert len(client.wait_for_sweep(failed.sweep).points) == 2
+
+
+def test_a_role_that_may_not_make_the_queues_schema_is_told_so(postgres):
+    url = postgres.new_database()
+    with closing(Database(url)) as database, database.writing() as session:
+        session.run("CREATE ROLE guest LOGIN; GRANT ALL ON SCHEMA public TO guest")
+    settings = Settings(database_url=url.replace("swot@", "guest@"))
+    with pytest.raises(swot.SwotError, match="permission denied"), running_engine(settings):
+        pass
 
 
 def test_a_new_store_is_private(tmp_path):
