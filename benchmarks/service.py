@@ -8,7 +8,7 @@ import asyncio
 import json
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from statistics import median, quantiles
 
@@ -17,15 +17,9 @@ import httpx
 import swot
 from tests.service_process import Postgres, Swot, long_job, small_job, until
 
-from .measuring import print_machine, print_table, warm_up
+from .measuring import print_machine, print_table, seconds, warm_up
 
 Row = Sequence[str]
-
-
-def seconds(call: Callable[..., object], *arguments: object) -> float:
-    began = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - began
 
 
 def fetch_all(server: Swot, paths: Sequence[str], connections: int) -> None:
