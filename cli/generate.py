@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 from ..models.files import load_fabric
 from ..models.storage import check_writable
 from ..workloads.transformer import Transformer, generate
-from .import_trace import add_job_arguments, deliver
+from .import_trace import add_fabric_and_output, deliver
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_job_arguments(parser, needs_fabric=True)
+    add_fabric_and_output(parser, needs_fabric=True)
     for name, field in Transformer.model_fields.items():
         flag, purpose = f"--{name.replace('_', '-')}", field.description
         if field.annotation is bool:

@@ -13,13 +13,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "trace",
         metavar="TRACE",
         help="a PyTorch profiler trace, an NCCL log, an AICB workload or an instance.toml, "
-        "plain or gzip; or a folder with a file for each rank",
+        "plain or gzip; a folder with a file for each rank; or - for standard input",
     )
     parser.add_argument("--format", choices=FORMATS, help="by default, told from the content")
-    add_job_arguments(parser, needs_fabric=False)
+    add_fabric_and_output(parser, needs_fabric=False)
 
 
-def add_job_arguments(parser: ArgumentParser, *, needs_fabric: bool) -> None:
+def add_fabric_and_output(parser: ArgumentParser, *, needs_fabric: bool) -> None:
     parser.add_argument(
         "--fabric", metavar="FILE", required=needs_fabric, help="holds a job's `fabric` object"
     )

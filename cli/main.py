@@ -34,6 +34,7 @@ def run(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="swot", description="Schedule collectives on optical circuit switches."
     )
+    parser.add_argument("--version", action="version", version=_version(arguments))
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (module_name, purpose) in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=purpose, description=purpose)
@@ -59,6 +60,14 @@ def run(arguments: list[str]) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)
     except KeyboardInterrupt:
         return 130
+
+
+def _version(arguments: list[str]) -> str:
+    if "--version" not in arguments:  # looking it up would slow every command's start
+        return ""
+    from importlib.metadata import version
+
+    return f"swot {version('swot-scheduler')}"
 
 
 def _fail(message: object, code: int) -> int:

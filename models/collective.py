@@ -20,7 +20,7 @@ ELEMENT_BYTES = {
     "int64": 8, "int32": 4, "int16": 2, "int8": 1, "uint64": 8, "uint32": 4, "uint16": 2,
     "uint8": 1, "bool": 1, "complex64": 8, "complex128": 16,
 }  # fmt: skip
-_DTYPE_ALIASES = {
+DTYPE_ALIASES = {
     "double": "float64", "float": "float32", "half": "float16", "long": "int64", "int": "int32",
     "short": "int16", "fp64": "float64", "fp32": "float32", "fp16": "float16", "bf16": "bfloat16",
 }  # fmt: skip
@@ -73,6 +73,10 @@ class GroupPattern(Input):
     size: Count
     stride: Count = 1
 
+    def members(self, nodes: int) -> list[list[int]]:
+        grid = np.arange(nodes).reshape(-1, self.size, self.stride).swapaxes(1, 2)
+        return list(grid.reshape(-1, self.size).tolist())
+
 
 Groups = Annotated[
     Annotated[GroupPattern, Tag("<pattern>")]
@@ -89,7 +93,7 @@ class Collective(Input):
     kind: Annotated[Kind, one_of(get_args(Kind))]
     name: Annotated[str, Field(max_length=200)] | None = None
     size: Size | None = None
-    dtype: Annotated[str, one_of(ELEMENT_BYTES, **_DTYPE_ALIASES)] = "float32"
+    dtype: Annotated[str, one_of(ELEMENT_BYTES, **DTYPE_ALIASES)] = "float32"
     algorithm: Annotated[
         str, one_of(_ALGORITHM_NAMES, rabenseifner="halving_doubling", tree="binomial_tree")
     ] = "auto"
@@ -123,9 +127,7 @@ class Collective(Input):
         if self.groups is None:
             return [list(range(nodes))]
         if isinstance(self.groups, GroupPattern):
-            size, stride = self.groups.size, self.groups.stride
-            grid = np.arange(nodes).reshape(-1, size, stride).swapaxes(1, 2)
-            return list(grid.reshape(-1, size).tolist())
+            return self.groups.members(nodes)
         return [list(group) for group in self.groups]
 
     @model_validator(mode="after")

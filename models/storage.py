@@ -5,9 +5,9 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from pydantic import ValidationError
 
@@ -33,12 +33,15 @@ def naming(path: AnyPath) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from None
 
 
-def read_text(path: AnyPath, limit_bytes: int) -> str:
+def opened(path: AnyPath) -> AbstractContextManager[io.BufferedReader]:
     if str(path) == STANDARD_STREAM:
-        data = sys.stdin.buffer.read(limit_bytes + 1)
-    else:
-        with Path(path).open("rb") as file:
-            data = file.read(limit_bytes + 1)
+        return nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
+    return Path(path).open("rb")
+
+
+def read_text(path: AnyPath, limit_bytes: int) -> str:
+    with opened(path) as file:
+        data = file.read(limit_bytes + 1)
     if len(data) > limit_bytes:
         raise InputError(f"is larger than the limit of {limit_bytes / 2**20:g} MiB")
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()

@@ -5,14 +5,15 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from ..models.base import Count, Input, one_of
-from ..models.collective import ELEMENT_BYTES, GroupPattern
+from ..models.collective import DTYPE_ALIASES, ELEMENT_BYTES, GroupPattern
 from ..models.errors import InputError
 from ..models.fabric import Fabric
-from .traces.iteration import Imported, Iteration, Notes, Thread
+from .traces.imported import Imported, Notes
+from .traces.iteration import Iteration, Thread
 from .traces.layout import ORDER, Layout
 
 _DTYPES = ("bfloat16", "float16", "float32")
-_DTYPE_ALIASES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}
+_DTYPE_ALIASES = {alias: name for alias, name in DTYPE_ALIASES.items() if name in _DTYPES}
 _MOST_LAYER_PASSES = 100_000
 
 

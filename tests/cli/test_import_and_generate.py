@@ -1,5 +1,9 @@
+import gzip
+import io
+import re
 import shutil
 
+import pytest
 from trace_samples import EXAMPLES, kinds
 
 from swot.cli.main import run
@@ -13,6 +17,13 @@ def test_the_job_goes_to_stdout_and_the_notes_to_stderr(capsys):
     out, err = capsys.readouterr()
     assert kinds(Job.model_validate_json(out)) == {"allreduce": 4, "alltoall": 4}
     assert err.startswith("4 allreduce, 4 alltoall on 16 nodes\nleft out: ")
+
+
+def test_a_packed_trace_may_come_on_standard_input(capsys, monkeypatch):
+    packed = gzip.compress((EXAMPLES / "instance.toml").read_bytes().replace(b"\n", b"\r"))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(packed))))
+    assert run(["import", "-"]) == 0
+    assert Job.model_validate_json(capsys.readouterr().out).collectives[0].size == 32_000_000
 
 
 def test_an_instance_needs_no_fabric(capsys):
@@ -39,6 +50,12 @@ def test_generate_saves_a_job_and_tells_its_defaults(tmp_path, capsys):
     job = Job.model_validate_json((tmp_path / "job.json").read_text())
     assert kinds(job) == {"allgather": 8, "reduce_scatter": 8, "allreduce": 3}
     assert "dp 4" in capsys.readouterr().err
+
+
+def test_the_version_is_shown(capsys):
+    with pytest.raises(SystemExit):
+        run(["--version"])
+    assert re.fullmatch(r"swot \d+\.\d+\S*\n", capsys.readouterr().out)
 
 
 def test_generate_names_a_bad_flag(capsys):

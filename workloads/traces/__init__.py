@@ -10,7 +10,7 @@ from ...models.base import nearest
 from ...models.errors import InputError
 from ...models.fabric import Fabric
 from . import aicb, instance, nccl, pytorch
-from .iteration import Imported, Notes
+from .imported import Imported, Notes
 from .source import Source, read_source
 
 __all__ = ["FORMATS", "Imported", "import_trace"]

@@ -9,7 +9,8 @@ from ...models.base import nearest
 from ...models.collective import GroupPattern
 from ...models.errors import InputError
 from ...models.fabric import Fabric
-from .iteration import Imported, Iteration, Notes, Thread, require
+from .imported import Imported, Notes
+from .iteration import Iteration, Thread, given_fabric
 from .layout import ORDER, Layout
 from .source import Source, only
 
@@ -49,7 +50,7 @@ class _Row(NamedTuple):
 
 
 def read(sources: Iterable[Source], fabric: Fabric | None, notes: Notes) -> Imported:
-    source, fabric = only(sources), require(fabric)
+    source, fabric = only(sources), given_fabric(fabric)
     header, rows = _parse(source, notes)
     if "all_gpus" not in header:
         notes.assume(f"the header has no `all_gpus`, so it runs on all {fabric.nodes} nodes")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...models.errors import InputError
-from .iteration import Notes
+from .imported import Notes
 from .kineto import Arguments, Profile, Shaped
 from .timeline import Span
 

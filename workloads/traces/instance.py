@@ -1,7 +1,6 @@
 """The `instance.toml` of the SWOT paper's reference code, overlap4ocs."""
 
 import re
-import tomllib
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -9,10 +8,10 @@ from pydantic import Field
 
 from ...models import limits
 from ...models.base import Count, Input, one_of
-from ...models.errors import InputError
+from ...models.documents import parse_document
 from ...models.fabric import Fabric
 from ...models.storage import naming
-from .iteration import Imported, Notes
+from .imported import Imported, Notes
 from .source import Source, only
 
 MARK = re.compile(r"^[ \t]*(?:T_reconf|algorithm[ \t]*=[ \t]*[\"'](?:ar|rs|ag|a2a)_)", re.MULTILINE)
@@ -48,10 +47,7 @@ class _Instance(Input):
 def read(sources: Iterable[Source], fabric: Fabric | None, notes: Notes) -> Imported:
     source = only(sources)
     with naming(source.name):
-        try:
-            given = _Instance.model_validate(tomllib.loads(source.text))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"is not valid TOML: {error}") from None
+        given = _Instance.model_validate(parse_document(source.text, "toml"))
     for key in ("solver", "solver_threads", "solver_seed"):
         if key in given.model_fields_set:
             notes.leave_out(f"`{key}`, as swot runs its own search", 0)

@@ -1,19 +1,16 @@
-"""Build a job from collectives and the compute between them, and keep notes on the way."""
+"""Build a job from collectives and the compute between them."""
 
-import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from pydantic import ValidationError
-
 from ...models import limits
-from ...models.collective import Collective, GroupPattern
+from ...models.collective import GroupPattern
 from ...models.errors import InputError
 from ...models.fabric import Fabric
-from ...models.job import Job, predecessors
+from ...models.job import predecessors
 from ...models.quantities import format_time
+from .imported import Imported, Notes
 
 # A point in the iteration: the latest of "so many microseconds after this position has ended".
 Point: TypeAlias = Mapping[int, float]
@@ -24,54 +21,6 @@ START: Point = {_START: 0.0}
 _DIGITS = 3  # delays are kept to a nanosecond
 _SMALL_JOB_NODES_LISTED = 300_000
 _MOST_NODES_LISTED = 5_000_000
-
-
-@dataclass(frozen=True)
-class Imported:
-    """A job, and what was left out of it or assumed."""
-
-    job: Job
-    notes: tuple[str, ...]
-
-    @classmethod
-    def of(cls, job: Mapping[str, Any], notes: Iterable[str]) -> "Imported":
-        try:
-            return cls(Job.model_validate(job), tuple(notes))
-        except ValidationError as error:
-            raise InputError.from_validation(error) from None
-
-    def to_json(self) -> str:
-        """The job, with one collective to a line."""
-        fields = self.job.model_dump(mode="json", exclude_unset=True)
-        rows = ",\n".join(f"    {json.dumps(row)}" for row in fields.pop("collectives"))
-        head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in fields.items())
-        return f'{{\n{head}  "collectives": [\n{rows}\n  ]\n}}\n'
-
-    def summary(self) -> str:
-        kinds = Counter(entry.kind for entry in self.job.collectives if entry.kind != "compute")
-        counts = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
-        return "\n".join([f"{counts} on {self.job.fabric.nodes} nodes", *self.notes])
-
-
-class Notes:
-    """What was assumed, each said once, and what was left out, counted."""
-
-    def __init__(self) -> None:
-        self._assumed: dict[str, None] = {}
-        self._left_out: Counter[str] = Counter()
-
-    def assume(self, text: str) -> None:
-        self._assumed[text] = None
-
-    def leave_out(self, text: str, count: int = 1) -> None:
-        """A count of 0 is for what cannot be counted."""
-        self._left_out[text] += count
-
-    def lines(self) -> list[str]:
-        left_out = (f"{text} ({n})" if n else text for text, n in self._left_out.items())
-        return [f"left out: {text}" for text in left_out] + [
-            f"assumed: {text}" for text in self._assumed
-        ]
 
 
 def later(point: Point, delay_us: float) -> Point:
@@ -86,7 +35,7 @@ def latest(points: Iterable[Point]) -> Point:
     return merged
 
 
-def require(fabric: Fabric | None) -> Fabric:
+def given_fabric(fabric: Fabric | None) -> Fabric:
     if fabric is None:
         raise InputError("a trace does not describe the switches: give --fabric FILE")
     return fabric
@@ -169,9 +118,7 @@ class Iteration:
             return groups
         if groups.size == self.fabric.nodes:
             return None
-        if compact:
-            return groups
-        return Collective.model_construct(kind="custom", groups=groups).members(self.ranks)
+        return groups if compact else groups.members(self.ranks)
 
 
 class Thread:

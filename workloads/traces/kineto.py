@@ -29,7 +29,9 @@ _Elements = Annotated[int, Field(ge=0, le=limits.BYTES)]
 
 
 class _Fields(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, defer_build=True
+    )
 
 
 class Arguments(_Fields):

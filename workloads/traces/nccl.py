@@ -10,15 +10,17 @@ from ...models import limits
 from ...models.collective import ELEMENT_BYTES
 from ...models.errors import InputError
 from ...models.fabric import Fabric
-from .calls import KINDS, Call, Moment, Rank, job_of
-from .iteration import Imported, Notes, require
+from .calls import KINDS, POINT_TO_POINT, Call, Moment, Rank
+from .imported import Imported, Notes
+from .iteration import given_fabric
+from .matching import job_of
 from .source import Source
 
 MARK = re.compile(r"[NR]CCL INFO")
 
 _LINE = re.compile(
     r":(\d+):\d+ \[\d+\] [NR]CCL INFO (?=\w{1,40}: opCount|(?:\w{1,40} )?comm \w+ rank)"
-    r"(?=([^\r\n]{0,600}))"  # looks ahead, as another rank's message may follow on the same line
+    r"(?=([^\n]{0,600}))"  # looks ahead, as another rank's message may follow on the same line
 )
 _HOST = re.compile(r"[\w.-]*")
 _CALL = re.compile(
@@ -55,7 +57,7 @@ class _Handle:
 
 
 def read(sources: Iterable[Source], fabric: Fabric | None, notes: Notes) -> Imported:
-    fabric, handles = require(fabric), _handles(sources, notes)
+    fabric, handles = given_fabric(fabric), _handles(sources, notes)
     if not any(handle.calls for handle in handles):
         raise InputError(
             "the log holds no collectives; run with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL"
@@ -195,18 +197,30 @@ def _rank(number: int, ends: list[tuple[_Handle, tuple[int, ...]]], notes: Notes
             Moment(order), Moment(order), call.peer, call.splits,
         )
         for handle, members in ends
-        for order, call in _with_alltoalls(handle, notes)
+        for order, call in _seen_from(members.index(number), handle, notes)
     ]  # fmt: skip
     return Rank(number, deque(sorted(calls, key=lambda call: call.issued)), Moment(0))
+
+
+def _seen_from(position: int, handle: _Handle, notes: Notes) -> Iterator[tuple[int, _Logged]]:
+    """Where the rank's position is a guess, the peer that holds it takes the rank's own instead."""
+    calls, own = list(_with_alltoalls(handle, notes)), handle.position
+    if own is None:
+        peers = {call.peer for _, call in calls if call.kind in POINT_TO_POINT}
+        own = next((n for n in (position, *range(handle.size)) if n not in peers), position)
+    swapped = {position: own, own: position}
+    for order, call in calls:
+        moves = call.kind in POINT_TO_POINT and call.peer in swapped
+        yield order, call._replace(peer=swapped[call.peer]) if moves else call
 
 
 def _with_alltoalls(handle: _Handle, notes: Notes) -> Iterator[tuple[int, _Logged]]:
     """PyTorch and nccl-tests run an alltoall as a send to every rank and a receive from each."""
     at, span = 0, 2 * handle.size
-    whole = {(kind, peer) for kind in ("send", "recv") for peer in range(handle.size)}
+    whole = {(kind, peer) for kind in POINT_TO_POINT for peer in range(handle.size)}
     while at < len(handle.calls):
         order, first = handle.calls[at]
-        opens = first.kind in ("send", "recv") and first.peer == 0
+        opens = first.kind in POINT_TO_POINT and first.peer == 0
         batch = [call for _, call in handle.calls[at : at + span]] if opens else []
         if {(call.kind, call.peer) for call in batch} == whole:
             notes.assume("a send to every rank with a receive from each is one alltoall")

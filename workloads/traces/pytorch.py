@@ -5,30 +5,31 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from ...models.collective import ELEMENT_BYTES
+from ...models.collective import DTYPE_ALIASES, ELEMENT_BYTES
 from ...models.errors import InputError
 from ...models.fabric import Fabric
 from ...models.storage import naming
 from . import gloo
-from .calls import KINDS, Call, Rank, job_of
-from .iteration import Imported, Notes, require
+from .calls import KINDS, POINT_TO_POINT, Call, Rank
+from .imported import Imported, Notes
+from .iteration import given_fabric
 from .kineto import Arguments, Distributed, Profile, read_profile
+from .matching import job_of
 from .source import Source
 from .timeline import Span, Timeline
 
 MARK = re.compile(r'"traceEvents"|"Collective name"')
 
 _NO_COLLECTIVES = ("wait", "init", "coalesced")
-_DTYPES = {name: name for name in ELEMENT_BYTES} | {
-    "double": "float64", "float": "float32", "half": "float16", "long": "int64", "int": "int32",
-    "short": "int16", "char": "int8", "byte": "uint8", "bool": "uint8",
+_DTYPES = {name: name for name in ELEMENT_BYTES} | DTYPE_ALIASES | {
+    "char": "int8", "byte": "uint8", "bool": "uint8",
     "float8_e4m3fnuz": "float8_e4m3fn", "float8_e5m2fnuz": "float8_e5m2",
     "complexfloat": "complex64", "complexdouble": "complex128",
 }  # fmt: skip
 
 
 def read(sources: Iterable[Source], fabric: Fabric | None, notes: Notes) -> Imported:
-    fabric, world = require(fabric), 0
+    fabric, world = given_fabric(fabric), 0
     ranks: dict[int, Rank] = {}
     for source in sources:
         with naming(source.name):
@@ -172,7 +173,7 @@ def _peer(kind: str, given: Arguments, members: tuple[int, ...], notes: Notes) -
         return members.index(other_end)
     if given.peer is not None and 0 <= given.peer < len(members):
         return given.peer
-    if kind in ("send", "recv"):
+    if kind in POINT_TO_POINT:
         notes.leave_out("sends and receives whose peer is not recorded")
         return None
     notes.assume("a root that is not recorded is its group's first rank")

@@ -76,6 +76,27 @@ def test_sends_and_receives_become_an_alltoall_or_a_sendrecv(tmp_path):
     assert (single.pairs, single.size) == (((1, 0),), 9)
 
 
+def test_a_gather_of_sends_leaves_out_the_root_s_own(tmp_path):
+    root = [call("Recv", 9, 0, pid=0), call("Recv", 9, 1, pid=0), call("Send", 9, 0, pid=0)]
+    for lines in (root, [init(0), init(1), *root, call("Send", 9, 0, pid=1)]):
+        result = imported(tmp_path, lines, 2)
+        assert [entry.pairs for entry in result.job.collectives] == [((1, 0),)]
+        assert said(result, "from a rank to itself (2)")
+
+
+def test_a_rank_that_no_init_line_places_keeps_its_sends_to_rank_0(tmp_path):
+    job = imported(tmp_path, [call("Recv", 9, 0), call("Send", 5, 0)], 2).job
+    assert [(c.pairs, c.size) for c in job.collectives] == [(((1, 0),), 9), (((0, 1),), 5)]
+
+
+def test_ranks_may_all_post_a_receive_before_their_send(tmp_path):
+    lines = [init(0), init(1)]
+    for rank in (0, 1):
+        lines += [call(name, 9, 1 - rank, pid=rank) for name in ("Recv", "Send")]
+    [exchange] = imported(tmp_path, lines, 2).job.collectives
+    assert (exchange.pairs, exchange.size) == (((1, 0), (0, 1)), 9)
+
+
 def test_a_log_that_is_cut_short_says_what_it_lost(tmp_path):
     result = imported(tmp_path, [*LINES[:-1], LINES[-1][:80]])
     assert "allreduce" not in kinds(result.job)
