@@ -1,6 +1,6 @@
 """Bytes and simulated stall for batches of 1 to 64, beside the peers, with each technique's share.
 
-python -m benchmarks.litemoe_replay [--data ../shared/data/moe] [--tolerance 0.1]
+python -m benchmarks.litemoe_replay --data FOLDER [--tolerance 0.1]
 """
 
 import argparse
@@ -74,7 +74,7 @@ def draw(runs: Runs, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data/moe"))
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public traces")
     parser.add_argument("--tolerance", default="0.1")
     parser.add_argument("--memory", default="25%")
     options = parser.parse_args()

@@ -7,10 +7,13 @@ from pathlib import Path
 
 from ..models.errors import InputError
 from ..models.files import load_fabric
-from ..models.quantities import format_size
 from ..models.storage import check_writable, naming, read_text, write
 from ..workloads import litemoe
 from ..workloads.litemoe.jobs import DEFAULT_FABRIC, DEFAULT_HIDDEN
+from ..workloads.litemoe.replay import DEFAULT_REQUESTS
+from ..workloads.litemoe.report import summary
+from ..workloads.litemoe.settings import DEFAULT_NEW_TOKENS
+from ..workloads.litemoe.trace_files import task_of
 
 _SETTINGS = {
     "memory": ("SIZE", "device memory for experts: '4 GB', or a share of all (default: 25%%)"),
@@ -22,8 +25,6 @@ _SETTINGS = {
     "bandwidth": ("RATE", "from host to device (default: 25 GB/s)"),
     "layer_time": ("TIME", "to compute one layer (default: 1 ms)"),
 }
-_DEFAULT_REQUESTS = 256
-_DEFAULT_NEW_TOKENS = 64
 _PROMPT_FILE_BYTES = 2**26
 # Options that mean nothing without another.
 _NEEDS = {
@@ -45,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(_flag(name), metavar=metavar, help=purpose)
     add("--fit", action="append", metavar="TRACE", help="fit on this, not on the earlier half")
     add("--lengths", metavar="FILE", help="take the requests' lengths from this table")
-    add("--requests", type=int, metavar="N", help=f"of those to run (default: {_DEFAULT_REQUESTS})")
+    add("--requests", type=int, metavar="N", help=f"of those to run (default: {DEFAULT_REQUESTS})")
     add("--techniques", action="store_true", help="show each technique's share too")
     add("--json", action="store_true", help="print the report as JSON")
     add("--plot", metavar="FILE", help="draw the report (.png, .svg or .pdf)")
@@ -56,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--group-size", type=int, metavar="N", help="nodes that share the experts (default: most)")
     add = parser.add_argument_group("a real model (needs the extra `moe`)").add_argument
     add("--model", metavar="NAME", help="Hugging Face name or folder; answers a prompt per line")
-    add("--max-new-tokens", type=int, metavar="N", help=f"(default: {_DEFAULT_NEW_TOKENS})")
+    add("--max-new-tokens", type=int, metavar="N", help=f"(default: {DEFAULT_NEW_TOKENS})")
     add("--device", help="torch device for the store and the dense weights (default: cpu)")
     add("--record", metavar="FILE", help="save the routing as a trace (.npz)")
 
@@ -76,7 +77,7 @@ def run(options: argparse.Namespace) -> int:
     if options.json:
         text = json.dumps(report.model_dump() | ({"answers": answers} if answers else {}), indent=2)
     else:
-        text = "\n".join([*map(repr, answers), *_summary(report)])
+        text = "\n".join([*map(repr, answers), summary(report)])
     print(text, file=sys.stderr if options.job == "-" else sys.stdout)
     return 0
 
@@ -94,19 +95,18 @@ def _check(options: argparse.Namespace) -> None:
             raise InputError(f"{_flag(name)} is for traces; save one with --record and pass that")
     if options.record and not options.record.lower().endswith(".npz"):
         raise InputError("--record: the name must end in .npz")
-    if options.plot and Path(options.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError("--plot: the name must end in .png, .svg or .pdf")
+    if options.plot:
+        from ..optimizer.reports.figures import image_format
+
+        image_format(options.plot)
     if options.requests is not None and options.requests < 1:
         raise InputError("--requests: must be at least 1")
     tried = {Path(path).resolve() for path in options.traces}
     fitted = {Path(path).resolve() for path in options.fit or ()}
     if tried & fitted:
         raise InputError("--fit: must hold other requests than those that are tried")
-    inputs = {Path(path).resolve() for path in (options.lengths, options.fabric) if path}
     for path in filter(None, (options.job, options.plot, options.record)):
-        if Path(path).resolve() in tried | fitted | inputs:
-            raise InputError(f"{path}: is an input, and would be overwritten")
-        check_writable(path)
+        check_writable(path, [*tried, *fitted, options.lengths, options.fabric])
 
 
 def _tolerance(given: list[str] | None) -> str | dict[str, str] | None:
@@ -137,7 +137,7 @@ def _replay(
         settings,
         fit=fit,
         lengths=lengths,
-        most_lengths=options.requests or _DEFAULT_REQUESTS,
+        most_lengths=options.requests or DEFAULT_REQUESTS,
         techniques=options.techniques,
     )
     if job:
@@ -152,7 +152,7 @@ def _generate(
     for path in options.traces:
         with naming(path):
             lines = read_text(path, _PROMPT_FILE_BYTES).splitlines()
-        texts += [(Path(path).name.split(".")[0], line) for line in lines if line.strip()]
+        texts += [(task_of(path), line) for line in lines if line.strip()]
     model, tokenizer = litemoe.load_model(options.model)
 
     def encode(text: str) -> list[int]:
@@ -166,39 +166,10 @@ def _generate(
         model,
         [(task, encode(text)) for task, text in texts],
         settings,
-        max_new_tokens=_DEFAULT_NEW_TOKENS if most is None else most,
+        max_new_tokens=DEFAULT_NEW_TOKENS if most is None else most,
         fit=fit,
         device=options.device,
     )
     if options.record:
         litemoe.save_trace(litemoe.record(model, answers), options.record)
     return [tokenizer.decode(each.generated, skip_special_tokens=True) for each in answers], report
-
-
-def _summary(report: litemoe.Report) -> list[str]:
-    peer = report.peers["lru_prefetch"].bytes
-    lines = [
-        f"{report.requests} requests, {report.tokens} tokens; fitted on {report.fitted_requests} "
-        f"other requests; {report.slots} of {report.experts} experts held "
-        f"({format_size(report.memory_bytes)})",
-        f"{'':14}{'loaded':>10}{'of lru_prefetch':>17}{'simulated stall':>17}",
-    ]
-    for name, cost in report.rows().items():
-        share = f"{cost.bytes / peer:.0%}" if peer else "-"
-        lines.append(
-            f"{name:14}{format_size(cost.bytes):>10}{share:>17}{cost.stall_us / 1e6:>15.4g} s"
-        )
-    if report.most_lost_weight:
-        lines.append(
-            f"gate weight lost by a token in a layer: {report.mean_lost_weight:.1%} in the mean, "
-            f"{report.most_lost_weight:.1%} at most"
-        )
-    if report.longest_wait_batches:
-        lines.append(
-            f"reordering delayed a request by {report.longest_wait_batches} batches at most"
-        )
-    if report.assumed:
-        lines.append(
-            "assumed: " + ", ".join(f"{key} {text}" for key, text in report.assumed.items())
-        )
-    return lines

@@ -20,9 +20,13 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+def is_comment(text: str) -> bool:
+    return bool(_COMMENT.match(text))
+
+
 def split_rows(text: str) -> list[Row]:
     """The rows that hold anything, with cells trimmed. Lines that begin with `#` are comments."""
-    lines = ["\n" if _COMMENT.match(line) else line for line in io.StringIO(text, newline=None)]
+    lines = ["\n" if is_comment(line) else line for line in io.StringIO(text, newline=None)]
     try:
         separator = _separator([line for line in lines if line.strip()][-_SAMPLE_LINES:])
         if separator == " ":

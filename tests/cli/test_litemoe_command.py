@@ -47,7 +47,10 @@ def test_writes_a_summary_a_plot_and_a_job(tmp_path, capsys):
     ("arguments", "message"),
     [
         (["--memory", "1%"], "memory: holds 0 experts"),
-        (["--tolerance", "5"], "tolerance"),
+        (["--memory", "0.01"], "memory: holds 0 experts"),
+        (["--tolerance", "5"], "tolerance: must be a share below 100%"),
+        (["--plot", "loads.gif"], "must end in .svg"),
+        (["--job", ROUTES], "is also the input"),
         (["--tolerance", "0.1", "--tolerance", "chat=0.2"], "one share for all"),
         (["--bandwidth", "25"], "needs a unit"),
         (["--fabric", "f.yaml"], "--fabric needs --job"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.storage import AnyPath, naming, read_text
-from .columns import Columns, whole_number
+from .columns import Columns
 from .trace import Request
 
 _MOST_BINS = 64
@@ -70,5 +70,5 @@ def load_lengths(path: AnyPath) -> list[Lengths]:
         required = ("prompt_tokens", "generated_tokens")
         columns = Columns(read_text(path, _FILE_BYTES), _SPELLINGS, required, _UNNAMED)
         tasks = columns.read("task", str, "a name") if "task" in columns else [""] * len(columns)
-        counts = (columns.read(name, whole_number, "a count of tokens") for name in required)
+        counts = (columns.counts(name, "a count of tokens") for name in required)
         return list(map(Lengths, tasks, *counts))

@@ -1,10 +1,9 @@
 """A report as a picture."""
 
-from pathlib import Path
-
 from matplotlib.figure import Figure
 
-from ...models.storage import AnyPath, naming, replacing
+from ...models.storage import AnyPath, write
+from ...optimizer.reports.figures import image_format, render
 from .report import Report
 
 
@@ -23,5 +22,4 @@ def plot(report: Report, path: AnyPath) -> None:
         axes.bar_label(axes.barh(list(rows), values, color=colours), fmt="%.4g", padding=3)
         axes.set(xlabel=label, xmargin=0.15, ylim=(len(rows) - 0.5, -0.5))
     figure.suptitle(f"{report.tokens} tokens, with {report.slots} of {report.experts} experts held")
-    with naming(path), replacing(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:] or "png", dpi=120)
+    write(path, render(figure, image_format(path)))

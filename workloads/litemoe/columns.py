@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from ...models.delimited import split_rows
+from ...models.delimited import is_comment, split_rows
 from ...models.errors import InputError
 
 Value = TypeVar("Value")
 _TITLE_ROWS = 300
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*")
 
 
 class Columns:
@@ -25,7 +26,8 @@ class Columns:
         known = {
             _bare(word): name for name, more in spellings.items() for word in (name, *more.split())
         }
-        rows = [row for row in split_rows(text) if not row.cells[0].startswith("#")]
+        # A spreadsheet saves a comment that holds the separator in quotes.
+        rows = [row for row in split_rows(text) if not is_comment(row.cells[0])]
         if not rows:
             raise InputError("is empty")
         advice = f"give it a header with the columns {', '.join(required)}"
@@ -77,10 +79,22 @@ class Columns:
             values.append(parsed[cell])
         return values
 
+    def counts(self, name: str, expected: str) -> list[int]:
+        """`193.000` is 193 where it was written with three decimals, and else 193,000."""
+        cells = self.read(name, str, expected)
+        if not all(re.fullmatch(r"\d+[.,]000", cell) for cell in set(cells)):
+            return self.read(name, whole_number, expected)
+        if all(map(_GROUPED.fullmatch, cells)):
+            raise InputError(
+                f"line {self.line(0)}: {name} is {cells[0]!r}, which could have decimals or "
+                "thousands; write digits alone"
+            )
+        return self.read(name, lambda cell: whole_number(cell[:-4]), expected)
+
 
 def whole_number(cell: str) -> int:
     """Also `12.0` and `1,234,567`, as spreadsheets write them."""
-    if re.fullmatch(r"[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(\1\d{3})*", cell):
+    if _GROUPED.fullmatch(cell):
         return int(re.sub(r"\D", "", cell))
     match = re.fullmatch(r"\+?(\d{1,15})([.,]0+)?", cell)
     if not match:

@@ -12,7 +12,7 @@ from .blocks import find_blocks, routing_of, torch, transformers
 from .offload import Offload
 from .report import Report, report_of
 from .selection import Routing
-from .settings import Settings
+from .settings import DEFAULT_NEW_TOKENS, Settings
 from .trace import Request, Trace
 
 
@@ -36,7 +36,7 @@ def generate(
     prompts: Sequence[tuple[str, Sequence[int]]],
     settings: Settings | None = None,
     *,
-    max_new_tokens: int = 64,
+    max_new_tokens: int = DEFAULT_NEW_TOKENS,
     fit: Trace | None = None,
     device: str | None = None,
 ) -> tuple[list[Answer], Report]:
@@ -58,7 +58,7 @@ def generate(
             with offload.task(*tasks):
                 generated = _generate_batch(model, ids, max_new_tokens)
             answers.update(zip(batch, map(Answer, tasks, ids, generated), strict=True))
-    assumed = settings.assumed(offload.store.device.slots / len(offload.store.resident))
+    assumed = settings.assumed(offload.store.device.slots / offload.store.device.experts)
     report = report_of(
         offload.cache, offload.peers(), batches, offload.tokens, len(fitted), assumed
     )

@@ -40,7 +40,7 @@ class Lru:
 
     def __init__(self, device: Device, by_layer: bool) -> None:
         self.store = Store(device)
-        self._span = device.width if by_layer else device.width * device.layers
+        self._span = device.width if by_layer else device.experts
         self._queues: list[OrderedDict[int, None]] = [
             OrderedDict() for _ in range(device.layers if by_layer else 1)
         ]

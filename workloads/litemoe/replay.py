@@ -17,6 +17,7 @@ from .settings import DEFAULT_EXPERT_BYTES, Settings
 from .store import Device, Store
 from .trace import MOST_ROUTES, Request, Trace, join
 
+DEFAULT_REQUESTS = 256
 Batches = list[list[Request]]
 
 
@@ -26,7 +27,7 @@ def plan(
     *,
     fit: Trace | None = None,
     lengths: Sequence[Lengths] | None = None,
-    most_lengths: int = 256,
+    most_lengths: int = DEFAULT_REQUESTS,
     techniques: bool = False,
 ) -> Report:
     """Fit on `fit`, or else on the earlier half of the requests, and run the others.
@@ -72,7 +73,7 @@ def plan(
             "selection": last,
         }
     peers = replay.peers(arrival).costs() | {"belady": replay.belady(reordered).cost()}
-    assumed = settings.assumed(device.slots / (device.layers * device.width))
+    assumed = settings.assumed(device.slots / device.experts)
     if not (settings.expert_size or trace.expert_bytes):
         assumed["expert_size"] = f"{DEFAULT_EXPERT_BYTES // 2**20} MiB"
     tokens = sum(len(request.prompt) + len(request.generated) for request in requests)

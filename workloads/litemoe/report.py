@@ -3,6 +3,7 @@
 from pydantic import computed_field
 
 from ...models.base import Record
+from ...models.quantities import format_size
 from .cache import ExpertCache
 from .store import Cost
 
@@ -61,7 +62,36 @@ def report_of(
         fitted_requests=fitted_requests,
         tokens=tokens,
         slots=device.slots,
-        experts=device.layers * device.width,
+        experts=device.experts,
         memory_bytes=device.slots * max(device.expert_bytes),
         assumed=assumed,
     )
+
+
+def summary(report: Report) -> str:
+    peer = report.peers["lru_prefetch"].bytes
+    lines = [
+        f"{report.requests} requests, {report.tokens} tokens; fitted on {report.fitted_requests} "
+        f"other requests; {report.slots} of {report.experts} experts held "
+        f"({format_size(report.memory_bytes)})",
+        f"{'':14}{'loaded':>10}{'of lru_prefetch':>17}{'simulated stall':>17}",
+    ]
+    for name, cost in report.rows().items():
+        share = f"{cost.bytes / peer:.0%}" if peer else "-"
+        lines.append(
+            f"{name:14}{format_size(cost.bytes):>10}{share:>17}{cost.stall_us / 1e6:>15.4g} s"
+        )
+    if report.most_lost_weight:
+        lines.append(
+            f"gate weight lost by a token in a layer: {report.mean_lost_weight:.1%} in the mean, "
+            f"{report.most_lost_weight:.1%} at most"
+        )
+    if report.longest_wait_batches:
+        lines.append(
+            f"reordering delayed a request by {report.longest_wait_batches} batches at most"
+        )
+    if report.assumed:
+        lines.append(
+            "assumed: " + ", ".join(f"{key} {text}" for key, text in report.assumed.items())
+        )
+    return "\n".join(lines)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from contextlib import suppress
 
 import numpy as np
@@ -74,6 +75,10 @@ def _name(cell: str) -> str:
     return cell[:200]
 
 
+def _task(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell)
+
+
 def _weight(cell: str) -> float:
     weight = float(cell.removesuffix("%").replace(",", "."))
     if not (math.isfinite(weight) and 0 <= weight < 1e30):
@@ -94,7 +99,7 @@ def _tokens(columns: Columns, task: str) -> tuple[Ints, tuple[Request, ...]]:
     """Each row's token, and the requests."""
     rows = len(columns)
     step, step_names = _numbered(columns, "step")
-    tasks = columns.read("task", str, "a name") if "task" in columns else [task] * rows
+    tasks = columns.read("task", _task, "a name") if "task" in columns else [task] * rows
     request: Ints = np.zeros(rows, int)
     if "request" in columns:
         request = _numbered(columns, "request")[0]
@@ -144,5 +149,5 @@ def _expert_bytes(
     declared = dict(re.findall(pattern, text[:100_000], re.MULTILINE))
     sizes = np.array([int(declared.get(name, 0)) for name in names])
     if "expert_bytes" in columns and not sizes.all():
-        np.maximum.at(sizes, layer, columns.read("expert_bytes", whole_number, "a count of bytes"))
+        np.maximum.at(sizes, layer, columns.counts("expert_bytes", "a count of bytes"))
     return tuple(np.where(sizes, sizes, sizes.max()).tolist()) if sizes.any() else None

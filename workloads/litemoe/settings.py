@@ -1,15 +1,17 @@
 """The device, and what the user allows."""
 
+import re
 from collections.abc import Collection
 from typing import Annotated
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from ...models.base import WHOLE, Count, Input, Position, nearest
 from ...models.errors import InputError
 from ...models.quantities import Bandwidth, Size, Time, format_size, format_time, parse_size
 
 DEFAULT_EXPERT_BYTES = 16 * 2**20
+DEFAULT_NEW_TOKENS = 64
 _DEFAULT_MEMORY_SHARE = 0.25
 
 
@@ -24,6 +26,8 @@ def _fraction(value: object) -> object:
 
 def _memory(value: object) -> object:
     """A float for a share of all experts, an int for bytes."""
+    if isinstance(value, str) and re.fullmatch(r"0?\.\d+", value.strip()):
+        value = float(value)
     share = _fraction(value)
     if share is value and not (isinstance(value, float) and value <= 1):
         try:
@@ -35,7 +39,13 @@ def _memory(value: object) -> object:
     return share
 
 
-Tolerance = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_fraction)]
+def _below_all(share: float) -> float:
+    if share >= 1:
+        raise ValueError("must be a share below 100%, such as 0.05 or '5%'")
+    return share
+
+
+Tolerance = Annotated[float, Field(ge=0), BeforeValidator(_fraction), AfterValidator(_below_all)]
 Tolerances = Annotated[
     Annotated[Tolerance, Tag("<all>")] | Annotated[dict[str, Tolerance], Tag("<by task>")],
     Discriminator(lambda value: "<by task>" if isinstance(value, dict) else "<all>"),

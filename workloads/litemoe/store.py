@@ -37,6 +37,10 @@ class Device:
     def layers(self) -> int:
         return len(self.expert_bytes)
 
+    @property
+    def experts(self) -> int:
+        return self.layers * self.width
+
 
 class Store:
     """Loads cross one link, in order. A layer starts when all of its experts have arrived."""
@@ -45,7 +49,7 @@ class Store:
         self.device = device
         self.slot_of: dict[int, int] = {}
         self.free = list(range(device.slots))
-        self.resident = np.zeros(device.layers * device.width, bool)
+        self.resident = np.zeros(device.experts, bool)
         self.running: Sequence[int] = ()
         self._arrival_us = [0.0] * len(self.resident)
         self._now_us = self._link_free_us = self._stall_us = 0.0

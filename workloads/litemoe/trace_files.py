@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-import zlib
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -44,8 +43,12 @@ def save_trace(trace: Trace, path: AnyPath) -> None:
     write(path, file.getvalue())
 
 
+def task_of(path: AnyPath) -> str:
+    return Path(path).name.split(".")[0]
+
+
 def _load(path: AnyPath) -> Trace:
-    task = Path(path).name.split(".")[0]
+    task = task_of(path)
     with naming(path):
         if Path(path).suffix.lower() == ".npz":
             return _from_arrays(_read_arrays(path), task)
@@ -61,7 +64,9 @@ def _read_arrays(path: AnyPath) -> dict[str, np.ndarray]:
                 name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
                 for name in archive.namelist()
             }
-    except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError) as error:
+    except (OSError, InputError):
+        raise
+    except Exception as error:  # numpy parses a header as Python, with errors of many types
         raise InputError(f"is not a sound NumPy archive: {error}") from None
 
 

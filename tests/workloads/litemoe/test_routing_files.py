@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 from moe_samples import EXAMPLES
@@ -90,6 +92,13 @@ def test_an_archive_keeps_the_trace(tmp_path):
     assert_same(load_trace(tmp_path / "saved.npz"), trace)
 
 
+def test_an_array_with_a_damaged_header_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "bad.npz", "w") as archive:
+        archive.writestr("experts.npy", b"\x93NUMPY\x01\x00\x0b\x00{'shape': (")
+    with pytest.raises(InputError, match="not a sound NumPy archive"):
+        load_trace(tmp_path / "bad.npz")
+
+
 def test_files_with_different_experts_are_joined_by_name(tmp_path):
     np.savez(tmp_path / "a.npz", experts=[[[10]], [[30]]])
     np.savez(tmp_path / "b.npz", experts=[[[20]], [[30]]])
@@ -121,7 +130,25 @@ def test_a_bad_archive_is_refused_with_the_cause(tmp_path, arrays, message):
         "16.11.2023;4.808;10\n16.11.2023;110;27\n",
         'output_tokens,input_tokens\n10,"4,808"\n27,110\n',
         "4808 10\n110 27\n",
+        "4808.000 10\n110.000 27\n",
     ],
 )
 def test_lengths_read_the_same_however_they_are_saved(tmp_path, text):
     assert load_lengths(saved(tmp_path, text)) == [Lengths("", 4808, 10), Lengths("", 110, 27)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("193.000,10\n110.000,27\n", "line 1: prompt_tokens is '193.000', which could"),
+        ("193,10\n#N/A,20\n110,27\n", "line 2: prompt_tokens is '#N/A'"),
+    ],
+)
+def test_doubtful_lengths_are_neither_guessed_nor_dropped(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load_lengths(saved(tmp_path, text))
+
+
+def test_a_task_is_one_however_its_accents_are_encoded(tmp_path):
+    text = "task,step,layer,expert\ncaf\u00e9,0,0,1\ncafe\u0301,1,0,1\n"
+    assert load_trace(saved(tmp_path, text)).tasks == ["caf\u00e9"]
