@@ -1,14 +1,22 @@
 """Where nodes and switches are physically plugged in."""
 
+import re
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from .base import Count, Input, Many, Position
 from .errors import InputError
 from .fabric import Fabric
 
-Name = Annotated[str, Field(max_length=255, pattern=r"^[^\x00-\x1f\x7f]+$")]
+
+def _printable(name: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f]", name):
+        raise ValueError("must hold no tab, line break or other control character")
+    return name
+
+
+Name = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(_printable)]
 
 
 class Cable(Input):

@@ -37,6 +37,7 @@ def test_wiring_as_people_save_it(name, tmp_path):
         (TABLE.replace("egress", "egress,host"), "two columns 'host'"),
         (TABLE + "2,0,c,eth0,5", "line 4: egress: is required"),
         (TABLE + "2,0,c,eth0,5,6,7", "line 4 has more cells"),
+        (TABLE + "2,0,c,eth\x1b0,5,6", "line 4: interface: must hold no .* control character"),
         (TABLE + "#REF!,0,c,eth0,5,6", "line 4: node"),
         (TABLE + "2,0,c,eth0,5,4", "switch 0 has two cables for egress 4"),
         (TABLE + "1,1,c,eth1,1,2", "node 1 is on b and c"),
