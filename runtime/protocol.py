@@ -18,6 +18,7 @@ PROOF_BYTES = NONCE_BYTES = 32
 LINE_BYTES = 2**29
 SHORTEST_TOKEN = 16
 HEARTBEATS_PER_TIMEOUT = 5
+NOT_PLANNED = "not in the plan"
 FOREVER = 2**62
 """The iteration in which a switch that never changes is said to be lit."""
 

@@ -5,12 +5,14 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from operator import attrgetter
 
-from ..protocol import Decline, Grant, Offer, Shape, Skip, ToRank
+from ..protocol import NOT_PLANNED, Decline, Grant, Offer, Shape, Skip, ToRank
 from .slots import Slot
 
 # A call that is held up each time waits half as long each time, and now and then in full again.
 _FULL_PATIENCE_EVERY = 256
+_TURN = attrgetter("iteration", "collective")
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Admission:
         self._slots, self._changing, self._patience_s = slots, changing, patience_s
         self._tell, self._on_skip = tell, on_skip
         self._queues: dict[tuple[bool, tuple[int, ...]], _Queue] = defaultdict(_Queue)
-        for slot in sorted(slots.values(), key=_turn):
+        for slot in sorted(slots.values(), key=_TURN):
             self._queue(slot.shape).slots.append(slot)
         self.running: dict[tuple[Slot, int], asyncio.TimerHandle | None] = {}
         self._evicted_for: set[tuple[Slot, int]] = set()
@@ -61,7 +63,7 @@ class Admission:
             queue.misses = 0
             self._grant(slot, offers)
         else:
-            cause = "larger than planned" if alike else "out of order"
+            cause = "larger than planned" if alike else _mismatch(first.shape, queue.slots)
             self.decline(offers, cause if usable else "unsupported datatype or reduction")
             queue.misses = min(queue.misses + 1, len(queue.slots))
         self._skip_missed()
@@ -126,11 +128,16 @@ class Admission:
         slots = self._queue(slot.shape).slots
         slots.remove(slot)
         slot.iteration += 1
-        insort(slots, slot, key=_turn)
+        insort(slots, slot, key=_TURN)
 
     def _queue(self, shape: Shape) -> _Queue:
         return self._queues[shape.family == "pair", shape.members]
 
 
-def _turn(slot: Slot) -> tuple[int, int]:
-    return slot.turn
+def _mismatch(shape: Shape, slots: list[Slot]) -> str:
+    """Why no slot that is due is for this call."""
+    if any(slot.is_for(shape) for slot in slots):
+        return "out of order"
+    if any((slot.shape.family, slot.shape.root) == (shape.family, shape.root) for slot in slots):
+        return "wider than the planned dtype"
+    return NOT_PLANNED

@@ -1,26 +1,24 @@
 """One run: admit the ranks, confirm the plan, follow it, and end it everywhere on any fault."""
 
 import asyncio
-import hmac
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from ...models.base import Record
 from ...models.plans import ControllerPlan
 from .. import protocol
 from ..drivers.base import Driver
 from ..errors import RunError
-from ..protocol import Abort, Address, Heartbeat, Hello, Report, ToRank, proof
+from ..protocol import Abort, Address, Heartbeat, Hello, Report
 from .admission import Admission
+from .connections import Connections
 from .matching import Matching
 from .slots import Slot, gather_slots
 from .switching import Switching
 
 TIMEOUT_S = 30.0
 PATIENCE_S = 1.0
-_HANDSHAKE_S = 10.0
 
 
 class RunReport(Record):
@@ -40,13 +38,12 @@ class Controller:
         timeout_s: float = TIMEOUT_S,
         patience_s: float | None = PATIENCE_S,
     ) -> None:
-        self._plan, self._drivers, self._token = plan, drivers, token
+        self._plan, self._drivers = plan, drivers
         self._timeout_s, self._patience_s = timeout_s, patience_s
         self.switches = [Switching(plan, n, driver, timeout_s) for n, driver in enumerate(drivers)]
         self.started_at: float | None = None
         self._hellos: dict[int, Hello] = {}
-        self._writers: dict[int, asyncio.StreamWriter] = {}
-        self._connections: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
+        self._connections = Connections(plan.nodes, token, timeout_s, self._handle, self.abort)
         self._reports: dict[int, Report] = {}
         self._operations: dict[int, int] = {}
         self._first_joined, self._all_joined, self._all_left = (asyncio.Event() for _ in range(3))
@@ -61,10 +58,13 @@ class Controller:
     async def serve(self, address: Address, on_listening: Callable[[Address], object]) -> RunReport:
         """Returns once every rank has left. Raises RunError, having told the ranks, on a fault."""
         cause = "the controller was stopped"
-        server = await asyncio.start_server(self._accept, *address, limit=protocol.LINE_BYTES)
+        connections = self._connections
+        server = await asyncio.start_server(connections.accept, *address, limit=protocol.LINE_BYTES)
         try:
             async with asyncio.TaskGroup() as tasks:
-                watchers = tasks.create_task(self._beat()), tasks.create_task(self._raise_fault())
+                watchers = [
+                    tasks.create_task(w) for w in (connections.keep_alive(), self._raise_fault())
+                ]
                 await asyncio.gather(*(switch.prepare() for switch in self.switches))
                 on_listening(server.sockets[0].getsockname()[:2])
                 await self._run(tasks)
@@ -79,7 +79,9 @@ class Controller:
             )
         finally:
             server.close()
-            await self._hang_up(cause)
+            await connections.hang_up(cause)
+            for driver in self._drivers:
+                await driver.close()
         raise RunError(cause)
 
     def abort(self, cause: str) -> None:
@@ -96,7 +98,8 @@ class Controller:
             self._confirm(hello)
         slots = gather_slots(self._hellos.values())
         self._start(slots)
-        turning = [tasks.create_task(s.run(slots.values(), self._tell)) for s in self.switches]
+        tell = self._connections.tell
+        turning = [tasks.create_task(s.run(slots.values(), tell)) for s in self.switches]
         watcher = tasks.create_task(self._watch_progress())
         await self._all_left.wait()
         watcher.cancel()
@@ -118,75 +121,14 @@ class Controller:
 
     def _start(self, slots: dict[str, Slot]) -> None:
         changing = {index for index, switch in enumerate(self.switches) if switch.changes_circuit}
-        self._admission = Admission(slots, changing, self._patience_s, self._tell, self._wake)
+        tell = self._connections.tell
+        self._admission = Admission(slots, changing, self._patience_s, tell, self._wake)
         self._matching = Matching(self._admission, self._patience_s)
         listeners = {rank: hello.listeners for rank, hello in self._hellos.items()}
         run, self.started_at = secrets.token_hex(16), time.monotonic()
         for rank, hello in self._hellos.items():
             usable = tuple(part.key for part in hello.slots if part.key in slots)
-            self._tell(rank, protocol.Start(run=run, listeners=listeners, slots=usable))
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._converse(reader, writer))
-        self._connections[task] = writer
-        task.add_done_callback(lambda task: self._connections.pop(task).close())
-
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        who = "a rank"
-        if not await self._authenticate(reader, writer):
-            return
-        try:
-            writer.write(protocol.encode(protocol.Welcome(timeout_s=self._timeout_s)))
-            rank = self._join(await self._read(reader), writer)
-            who = f"rank {rank}"
-            while rank not in self._reports:
-                self._handle(rank, await self._read(reader))
-            del self._writers[rank]
-        except TimeoutError:
-            self.abort(f"{who} has been silent for {self._timeout_s:g} s")
-        except (OSError, asyncio.IncompleteReadError):
-            self.abort(f"{who} is lost: its connection to the controller closed")
-        except RunError as fault:
-            self.abort(str(fault))
-        except Exception as fault:  # left to asyncio, it would be logged while the ranks wait
-            self.abort(f"{who} sent what the controller cannot follow: {fault!r:.300}")
-        if not self._fault.empty():
-            with suppress(OSError):
-                await reader.read()  # stay open, so that this rank is told the cause too
-
-    async def _authenticate(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> bool:
-        """Nothing else is read from a peer without the token, and it cannot disturb the run."""
-        ours = secrets.token_bytes(protocol.NONCE_BYTES)
-        writer.write(protocol.VERSION + ours)
-        try:
-            async with asyncio.timeout(_HANDSHAKE_S):
-                theirs = await reader.readexactly(protocol.NONCE_BYTES)
-                shown = await reader.readexactly(protocol.PROOF_BYTES)
-        except (OSError, asyncio.IncompleteReadError):
-            return False
-        if not hmac.compare_digest(shown, proof(self._token, "rank", ours, theirs)):
-            return False
-        writer.write(proof(self._token, "controller", ours, theirs))
-        return True
-
-    async def _read(self, reader: asyncio.StreamReader) -> protocol.FromRank:
-        async with asyncio.timeout(self._timeout_s):
-            return protocol.FROM_RANK.validate_json(await reader.readuntil())
-
-    def _join(self, hello: protocol.FromRank, writer: asyncio.StreamWriter) -> int:
-        if not isinstance(hello, Hello):
-            raise RunError(hello.cause if isinstance(hello, Abort) else "a rank did not say hello")
-        if hello.rank in self._hellos or not 0 <= hello.rank < self._plan.nodes:
-            cause = f"rank {hello.rank} joined twice, or is not one of {self._plan.nodes} nodes"
-            writer.write(protocol.encode(Abort(cause=cause)))
-            raise RunError(cause)
-        self._hellos[hello.rank], self._writers[hello.rank] = hello, writer
-        self._first_joined.set()
-        if len(self._hellos) == self._plan.nodes:
-            self._all_joined.set()
-        return hello.rank
+            tell(rank, protocol.Start(run=run, listeners=listeners, slots=usable))
 
     def _handle(self, rank: int, message: protocol.FromRank) -> None:
         match message:
@@ -202,8 +144,16 @@ class Controller:
                 self._operations[rank] = message.operations
             case Abort():
                 raise RunError(f"rank {rank}: {message.cause}")
+            case Hello():
+                self._join(message)
             case protocol.Leave():
                 self._leave(rank, message.report)
+
+    def _join(self, hello: Hello) -> None:
+        self._hellos[hello.rank] = hello
+        self._first_joined.set()
+        if len(self._hellos) == self._plan.nodes:
+            self._all_joined.set()
 
     def _leave(self, rank: int, report: Report) -> None:
         for slot, iteration in self._admission.running:
@@ -214,20 +164,9 @@ class Controller:
         if len(self._reports) == self._plan.nodes:
             self._all_left.set()
 
-    def _tell(self, rank: int, message: ToRank) -> None:
-        writer = self._writers.get(rank)
-        if writer and not writer.is_closing():
-            writer.write(protocol.encode(message))
-
     def _wake(self) -> None:
         for switch in self.switches:
             switch.wake()
-
-    async def _beat(self) -> None:
-        while True:
-            await asyncio.sleep(self._timeout_s / protocol.HEARTBEATS_PER_TIMEOUT)
-            for rank in self._writers:
-                self._tell(rank, Heartbeat())
 
     async def _watch_progress(self) -> None:
         """Every rank may be alive and a fibre dark all the same."""
@@ -248,14 +187,3 @@ class Controller:
 
     async def _raise_fault(self) -> None:
         raise await self._fault.get()
-
-    async def _hang_up(self, cause: str) -> None:
-        for rank in self._writers:
-            self._tell(rank, Abort(cause=cause))
-        # Closing on unread input resets the connection, and a reset may overtake the cause.
-        if self._writers and self._connections:
-            await asyncio.wait(self._connections, timeout=1)
-        for task in list(self._connections):
-            task.cancel()
-        for driver in self._drivers:
-            await driver.close()

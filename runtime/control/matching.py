@@ -14,6 +14,7 @@ Stream: TypeAlias = tuple[str, tuple[int, ...]]
 
 _BYPASSED = "mixed with other point-to-point calls"
 _EARLY = "sent long before its receive"
+_SIZED_BY_RANK = ("alltoall", "sendrecv", "custom")
 
 
 @dataclass(eq=False)
@@ -76,6 +77,8 @@ class Matching:
             send, receive = (end, other) if end.rank == sender else (other, end)
             if other.rank != end.rank and receive.offer.tag in (None, send.offer.tag):
                 waiting.remove(other)
+                if not waiting:
+                    del self._ends[stream]
                 self._join(send, receive)
                 return
         waiting.append(end)
@@ -117,11 +120,7 @@ class Matching:
 def _check_agreement(shapes: dict[int, Shape]) -> None:
     (first, expected), count = next(iter(shapes.items())), len(shapes)
     for rank, shape in shapes.items():
-        same_sizes = shape.sizes == expected.sizes or shape.family in (
-            "alltoall",
-            "sendrecv",
-            "custom",
-        )
+        same_sizes = shape.sizes == expected.sizes or shape.family in _SIZED_BY_RANK
         if (shape.family, shape.root) != (expected.family, expected.root) or not same_sizes:
             raise RunError(
                 f"rank {first} called {_spelled(expected)}, but rank {rank} {_spelled(shape)}"

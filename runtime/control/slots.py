@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from ..protocol import REDUCING, Hello, Place, Shape, SlotPart
 
@@ -33,14 +34,10 @@ class Slot:
         for part in self.parts.values():
             for place in part.places:
                 places[place.switch].append(place)
+        piece = attrgetter("piece")
         self.spans = {
-            switch: Span(min(own, key=_piece), max(own, key=_piece))
-            for switch, own in places.items()
+            switch: Span(min(own, key=piece), max(own, key=piece)) for switch, own in places.items()
         }
-
-    @property
-    def turn(self) -> tuple[int, int]:
-        return self.iteration, self.collective
 
     def is_for(self, shape: Shape) -> bool:
         """Pieces are cut between planned elements, so a reduction's own must fit inside those."""
@@ -76,7 +73,3 @@ def gather_slots(hellos: Iterable[Hello]) -> dict[str, Slot]:
             parts[part.key][hello.rank] = part
     slots = (Slot(key, own) for key, own in parts.items())
     return {slot.key: slot for slot in slots if slot.parts.keys() == set(slot.shape.members)}
-
-
-def _piece(place: Place) -> int:
-    return place.piece

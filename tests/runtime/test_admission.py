@@ -58,6 +58,16 @@ def test_a_call_out_of_order_is_declined_and_keeps_the_place(two_calls, tmp_path
     assert Cluster(two_calls, tmp_path).run(program) == [expected] * 4
 
 
+def test_a_call_that_no_order_would_cover_is_not_said_to_be_out_of_order(tmp_path):
+    schedule = solved(4, [collective("allreduce", 1000, dtype="float32")])
+
+    def program(shim):
+        return allreduce(shim, ALL, 5), shim.report().packet
+
+    expected = False, {"allreduce: wider than the planned dtype": 1}
+    assert Cluster(schedule, tmp_path).run(program) == [expected] * 4
+
+
 def test_after_a_miss_a_call_takes_the_tightest_slot(tmp_path):
     schedule = solved(4, [collective("allreduce", size) for size in (1000, 400, 4)])
 

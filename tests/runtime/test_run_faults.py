@@ -10,7 +10,7 @@ import sys
 import time
 
 import pytest
-from runtime_support import PROGRAMS, SWOT, TOKEN, Cluster, allreduce, solved
+from runtime_support import PROGRAMS, SWOT, TOKEN, Cluster, allgather, allreduce, solved
 
 from swot.models.errors import InputError
 from swot.runtime.drivers.emulated import EmulatedDriver
@@ -60,6 +60,12 @@ def test_a_rank_that_never_joins_is_named(schedule, tmp_path):
     cluster = Cluster(schedule, tmp_path, timeout_s=1.0)
     futures = cluster.start(planned_call, cluster.plans.shims[:3])
     assert_all_fail(cluster, futures, r"ranks \[3\] did not join")
+
+
+def test_a_rank_that_joins_twice_stops_all(schedule, tmp_path):
+    cluster = Cluster(schedule, tmp_path)
+    futures = cluster.start(planned_call, cluster.plans.shims[:1] * 2)
+    assert_all_fail(cluster, futures, "rank 0 joined twice")
 
 
 def test_ranks_that_disagree_on_a_size_get_no_result(schedule, tmp_path):
@@ -121,11 +127,10 @@ def test_peers_without_the_token_cannot_signal_or_disturb_the_run(schedule, tmp_
 
 def test_the_switch_is_left_on_its_first_circuit(tmp_path):
     call = {"kind": "allgather", "size": 8000, "algorithm": "halving_doubling"}
-    calls = [call | {"kind": "reduce_scatter"}, call | {"kind": "allreduce"}]
-    cluster = Cluster(solved(4, calls, switches=1), tmp_path)
+    cluster = Cluster(solved(4, [call, call], switches=1), tmp_path)
     first = cluster.fabric.switches[0].cross_connects()
-    cluster.run(lambda shim: None)
-    assert first
+    assert cluster.run(lambda shim: allgather(shim, ALL, 10)) == [True] * 4
+    assert cluster.served.result().settings_made > 2
     assert cluster.fabric.switches[0].cross_connects() == first
 
 
