@@ -3,9 +3,11 @@
 Run it with torchrun, as docs/recipes.md shows.
 """
 
-import os
-
 import torch.distributed as dist
+
+# DDP imports this, and its default arguments keep the process group of that moment for good. Gloo's
+# threads would then outlive `destroy_process_group`, and may abort the process as it exits.
+import torch.distributed.nn  # noqa: F401
 from ddp import train
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.profiler import profile, schedule, tensorboard_trace_handler
@@ -18,6 +20,4 @@ with profile(
 ) as profiler:
     register_optimizer_step_post_hook(lambda *_: profiler.step())
     train("gloo", steps=4)
-dist.barrier()
-# In torch 2.13, a normal exit after profiling Gloo aborts about one run in four.
-os._exit(0)
+dist.destroy_process_group()

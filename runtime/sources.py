@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
 from ..models import limits
 from ..models.documents import read_document
@@ -29,8 +29,8 @@ class Service(Protocol):
     def controller_plan(self, job_id: str, wiring: Wiring | None, /) -> ControllerPlan: ...
 
 
-Connect: TypeAlias = Callable[[str], AbstractContextManager[Any]]
-"""Opens a `Service` at a URL."""
+Connect: TypeAlias = Callable[[str], AbstractContextManager[Service]]
+"""Opens the service at a URL."""
 
 
 def fetch_shim_plan(source: str, rank: int, wiring: Wiring | None, connect: Connect) -> ShimPlan:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,8 +18,7 @@ from swot.runtime.drivers.emulated import EmulatedDriver
 from swot.runtime.emulator.emulate import emulated_plans
 from swot.runtime.emulator.fabric import EmulatedFabric
 from swot.runtime.emulator.port import EmulatedPort
-from swot.runtime.shim.memory import Payload
-from swot.runtime.shim.session import Request, keyed, shape_for
+from swot.runtime.shim.session import Request, payload_for, shape_for
 from swot.runtime.shim.shim import Shim
 
 PROGRAMS = Path(__file__).parent / "runtime" / "programs"
@@ -39,6 +39,13 @@ def saved(schedule, folder):
     path = folder / "schedule.json"
     path.write_text(schedule.model_dump_json())
     return path
+
+
+def recording(nodes, folder):
+    """The environment in which a program writes `job.json`."""
+    fabric = folder / "fabric.json"
+    fabric.write_text(json.dumps(job(nodes, [])["fabric"]))
+    return os.environ | {"SWOT_RECORD": str(folder / "job.json"), "SWOT_FABRIC": str(fabric)}
 
 
 def every_algorithm(nodes):
@@ -138,7 +145,7 @@ def announce(shim, family, nodes, inputs, outputs, **fields):
     def finish():
         if granted := ticket.is_granted():
             blocks = ([block.view(np.uint8) for block in own] for own in (inputs, outputs))
-            ticket.run(Payload(*keyed(family, nodes, shim.rank, *blocks), add))
+            ticket.run(payload_for(family, nodes, shim.rank, *blocks, add))
         return granted
 
     return finish

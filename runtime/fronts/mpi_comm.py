@@ -11,7 +11,7 @@ from mpi4py import MPI
 
 from ..protocol import REDUCING, Family
 from ..shim.memory import Bytes, Payload
-from ..shim.session import Request, Session, Ticket, keyed, shape_for
+from ..shim.session import Request, Session, Ticket, payload_for, shape_for
 from .mpi_buffers import Message, UnsupportedError, message, reduction
 
 
@@ -75,7 +75,9 @@ class Comm(MPI.Intracomm):
         self._collect("Allgatherv", "allgather", blocks, (sendbuf, recvbuf))
 
     def Reduce_scatter_block(self, sendbuf: Any, recvbuf: Any, op: MPI.Op = MPI.SUM) -> None:
-        blocks = partial(self._scattered, sendbuf, recvbuf, None)
+        def blocks() -> _Blocks:
+            return self._scattered(message(_sent(sendbuf, recvbuf), self.size), recvbuf)
+
         self._collect("Reduce_scatter_block", "reduce_scatter", blocks, (sendbuf, recvbuf, op), op)
 
     def Reduce_scatter(
@@ -85,7 +87,12 @@ class Comm(MPI.Intracomm):
         recvcounts: Sequence[int] | None = None,
         op: MPI.Op = MPI.SUM,
     ) -> None:
-        blocks = partial(self._scattered, sendbuf, recvbuf, recvcounts)
+        def blocks() -> _Blocks:
+            whole = message(_sent(sendbuf, recvbuf))  # here, a count is that of all blocks
+            counts = None if recvcounts is None else list(recvcounts)
+            sent = message([whole.blocks[0].view(whole.dtype), counts], self.size)
+            return self._scattered(sent, recvbuf)
+
         arguments = sendbuf, recvbuf, recvcounts, op
         self._collect("Reduce_scatter", "reduce_scatter", blocks, arguments, op)
 
@@ -134,18 +141,15 @@ class Comm(MPI.Intracomm):
         own = Message([whole.blocks[self.rank]], whole.dtype)
         return _Blocks(_both(sendbuf, own).inputs, whole.blocks, whole.dtype)
 
-    def _scattered(self, sendbuf: Any, recvbuf: Any, counts: Sequence[int] | None) -> _Blocks:
-        whole = message(recvbuf if _is_in_place(sendbuf) else sendbuf)
-        typed = whole.blocks[0].view(whole.dtype)
-        blocks = message([typed, None if counts is None else list(counts)], self.size).blocks
-        (room,), size = message(recvbuf, written=True).blocks, len(blocks[self.rank])
-        if len(room) < size:
+    def _scattered(self, sent: Message, recvbuf: Any) -> _Blocks:
+        received, size = message(recvbuf, written=True), len(sent.blocks[self.rank])
+        if len(received.blocks[0]) < size or received.dtype != sent.dtype:
             raise UnsupportedError
-        return _Blocks(blocks, [room[:size]], whole.dtype)
+        return _Blocks(sent.blocks, [received.blocks[0][:size]], sent.dtype)
 
     def _exchanged(self, sendbuf: Any, recvbuf: Any, *, vector: bool) -> _Blocks:
         received = message(recvbuf, self.size, vector=vector, written=True)
-        sent = received if _is_in_place(sendbuf) else message(sendbuf, self.size, vector=vector)
+        sent = message(_sent(sendbuf, recvbuf), self.size, vector=vector)
         return _Blocks(sent.blocks, received.blocks, received.dtype)
 
     def _sending(self, buf: Any, dest: int, tag: int, *, eager: bool) -> Callable[[], object]:
@@ -218,8 +222,8 @@ class Comm(MPI.Intracomm):
         sizes = [[0] * len(nodes)] * 2 if family != "pair" else [[0], []]
         try:
             inputs, outputs, dtype = blocks()
-            payload = Payload(*keyed(family, nodes, self.session.rank, inputs, outputs))
-            payload.reduce = reduction(op, dtype) if family in REDUCING else None
+            reduce = reduction(op, dtype) if family in REDUCING else None
+            payload = payload_for(family, nodes, self.session.rank, inputs, outputs, reduce)
             sizes = [list(map(len, inputs)), list(map(len, outputs))]
         except UnsupportedError:
             usable = False
@@ -241,6 +245,10 @@ class Comm(MPI.Intracomm):
 
 def _is_in_place(spec: Any) -> bool:
     return spec is MPI.IN_PLACE or spec is None
+
+
+def _sent(sendbuf: Any, recvbuf: Any) -> Any:
+    return recvbuf if _is_in_place(sendbuf) else sendbuf
 
 
 def _both(sendbuf: Any, received: Message) -> _Blocks:

@@ -33,15 +33,20 @@ class Backend:
 
     def _create_group(self, options: Any, _: object) -> Group:
         nodes = list(options.global_ranks_in_group or range(options.group_size))
-        is_first = not self._groups
-        if is_first:
+        if not self._groups:
             rank, self._process = nodes[options.group_rank], os.getpid()
             collect = partial(_collect, options.store, rank, len(nodes))
             self._session = open_session(rank, len(nodes), self._connect, collect)
         assert self._session
-        group = Group(self._session, options, nodes, self._close if is_first else lambda: None)
+        group = Group(self._session, options, nodes, self._on_shutdown)
         self._groups.append(group)
         return group
+
+    def _on_shutdown(self, group: Group) -> None:
+        if group in self._groups[:1]:
+            self._close()
+        elif group in self._groups:
+            self._groups.remove(group)  # or its connections would stay open
 
     def _close(self) -> None:
         groups, self._groups = self._groups, []

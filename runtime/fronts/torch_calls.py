@@ -1,8 +1,9 @@
 """Sees each torch.distributed call through, on the plan or on the packet network."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import InvalidStateError
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -14,9 +15,8 @@ import torch
 import torch.distributed as dist
 
 from ..protocol import REDUCING, Family
-from ..shim.memory import Payload
-from ..shim.session import Request, Session, Ticket, keyed, shape_for
-from .torch_tensors import Staging, extents, reduction
+from ..shim.session import Request, Session, Ticket, payload_for, shape_for
+from .torch_tensors import Staging, extents, is_plain, reduction
 from .torch_work import Work
 
 
@@ -61,6 +61,8 @@ class _Flight:
         """On NCCL, a collective may be given what an unfinished one reads or writes."""
         if self.stream or earlier.stream:
             return False
+        if self.call.name == "barrier":  # Gloo's and NCCL's end after all earlier collectives
+            return True
         (reads, writes), (read, written) = self.spans, earlier.spans
         pairs = chain(product(reads + writes, written), product(writes, read))
         return any(max(a.start, b.start) < min(a.stop, b.stop) for a, b in pairs)
@@ -71,16 +73,20 @@ class Calls:
 
     def __init__(self, session: Session, channel: str, timeout_s: float) -> None:
         self._session, self._channel, self._timeout_s = session, channel, timeout_s
-        self._flights: list[_Flight] = []
+        self._flights: dict[Future[None], _Flight] = {}
         self._threads: list[Thread] = []
+        # A thread of Gloo's that drops a tensor while Python exits aborts the process. It drops
+        # none as long as its work is held here: one for each of its two threads.
+        self._last_on_gloo: deque[object] = deque(maxlen=2)
         self._lock = Lock()  # callbacks of futures make calls too
 
     def start(self, call: Call) -> Work:
         with self._lock:
             flight = _Flight(call, self._announce(call), Work(list(call.results), call.source))
-            earlier = [other for other in self._flights if other.stream == flight.stream]
-            self._flights.append(flight)
-        flight.work.outcome.add_done_callback(lambda _: self._land(flight))
+            earlier = [other for other in self._flights.values() if other.stream == flight.stream]
+            self._flights[flight.work.outcome] = flight
+        # A callback that held the flight would make a cycle, which keeps the caller's tensors.
+        flight.work.outcome.add_done_callback(self._land)
         self._session.guard(flight.work.outcome)
         gpu = next((t.device for t in (*call.inputs, *call.results) if t.is_cuda), None)
         produced = gpu and torch.cuda.current_stream(gpu).record_event()
@@ -106,8 +112,10 @@ class Calls:
             self._session.uncovered(call.name)
             return Ticket()
         tensors = [*call.inputs, *call.outputs]
-        dtype, is_dense = tensors[0].dtype, all(t.layout == torch.strided for t in tensors)
-        usable = is_dense and all(tensor.dtype == dtype for tensor in tensors)
+        dtype = tensors[0].dtype
+        usable = all(is_plain(tensor) and tensor.dtype == dtype for tensor in tensors)
+        if call.family not in ("allgather", "alltoall"):  # Gloo takes several tensors from a rank
+            usable = usable and len(call.results) == 1
         if call.family in REDUCING:
             usable = usable and reduction(call.operation, dtype) is not None
         sizes = ([t.numel() * dtype.itemsize for t in own] for own in (call.inputs, call.outputs))
@@ -141,6 +149,8 @@ class Calls:
                 with torch.inference_mode(is_frozen), torch.no_grad():
                     native = call.on_packets()
                 flight.issued.set()
+                if not gpu and not flight.stream:
+                    self._last_on_gloo.append(native)
                 if native is not None:
                     native.wait()
                 if call.name == "recv_anysource":
@@ -153,10 +163,9 @@ class Calls:
             with suppress(InvalidStateError):  # the run's own failure came first
                 work.outcome.set_exception(fault)
 
-    def _land(self, flight: _Flight) -> None:
-        flight.issued.set()
+    def _land(self, outcome: Future[None]) -> None:
         with self._lock:
-            self._flights.remove(flight)
+            self._flights.pop(outcome).issued.set()
 
     def _run(self, call: Call, ticket: Ticket) -> None:
         assert call.family
@@ -164,10 +173,10 @@ class Calls:
         blocks = staging.bytes_of(call.inputs), staging.bytes_of(call.outputs)
         if call.family == "pair":
             blocks = blocks[0], [block[: ticket.size] for block in blocks[1]]
-        payload = Payload(*keyed(call.family, call.nodes, self._session.rank, *blocks))
-        if call.family in REDUCING:
-            payload.reduce = reduction(call.operation, call.inputs[0].dtype)
-        ticket.run(payload)
+        reduce = (
+            reduction(call.operation, call.inputs[0].dtype) if call.family in REDUCING else None
+        )
+        ticket.run(payload_for(call.family, call.nodes, self._session.rank, *blocks, reduce))
         is_average = call.family in REDUCING and call.operation == dist.ReduceOp.AVG
         size = ticket.size if call.family == "pair" else None
         staging.write_back(len(call.nodes) if is_average else 1, size)

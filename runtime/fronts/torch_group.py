@@ -8,9 +8,9 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor
-from torch._C._distributed_c10d import AllToAllOptions, PrefixStore
+from torch._C._distributed_c10d import AllgatherOptions, AllToAllOptions, PrefixStore
 
-from ..protocol import Family
+from ..protocol import REDUCING, Family
 from ..shim.session import Session
 from .torch_calls import Call, Calls
 from .torch_work import Work
@@ -20,7 +20,11 @@ _DRAIN_S = 2.0
 
 class Group(dist.ProcessGroup):
     def __init__(
-        self, session: Session, options: Any, nodes: list[int], on_shutdown: Callable[[], None]
+        self,
+        session: Session,
+        options: Any,
+        nodes: list[int],
+        on_shutdown: Callable[["Group"], None],
     ) -> None:
         rank, size = options.group_rank, options.group_size
         super().__init__(rank, size)  # type: ignore[call-arg]
@@ -39,7 +43,7 @@ class Group(dist.ProcessGroup):
 
     def shutdown(self) -> None:
         self.drain()
-        self._on_shutdown()
+        self._on_shutdown(self)
         self._packets.shutdown()
 
     def drain(self) -> None:
@@ -47,94 +51,103 @@ class Group(dist.ProcessGroup):
 
     def allreduce(self, tensors: Any, opts: Any = None) -> Work:  # type: ignore[override]
         tensors, opts = _listed(tensors), _reducing(opts, dist.AllreduceOptions)
-        call = self._call("allreduce", "allreduce", tensors, tensors, tensors, opts)
-        return self._start(call, tensors, operation=opts.reduceOp)
+        on_packets = partial(self._packets.allreduce, tensors, opts)
+        return self._collective("allreduce", tensors, tensors, tensors, opts, on_packets)
 
     def reduce(self, tensors: list[Tensor], opts: Any) -> Work:  # type: ignore[override]
         outputs = tensors if opts.rootRank == self.rank() else []
-        call = self._call("reduce", "reduce", tensors, outputs, tensors, opts)
-        return self._start(call, tensors, root=opts.rootRank, operation=opts.reduceOp)
+        on_packets = partial(self._packets.reduce, tensors, opts)
+        return self._collective("reduce", tensors, outputs, tensors, opts, on_packets)
 
     def broadcast(self, tensors: list[Tensor], opts: Any = None) -> Work:  # type: ignore[override]
         opts = opts or dist.BroadcastOptions()
         inputs = tensors if opts.rootRank == self.rank() else []
-        call = self._call("broadcast", "broadcast", inputs, tensors, tensors, opts)
-        return self._start(call, tensors, root=opts.rootRank)
+        on_packets = partial(self._packets.broadcast, tensors, opts)
+        return self._collective("broadcast", inputs, tensors, tensors, opts, on_packets)
 
-    def allgather(self, outputs: Any, inputs: Any, *opts: Any) -> Work:
-        call = self._call("allgather", "allgather", inputs, outputs[0], outputs, inputs, *opts)
-        return self._start(call, outputs[0])
+    def allgather(self, outputs: Any, inputs: Any, opts: Any = None) -> Work:
+        opts = opts or AllgatherOptions()
+        on_packets = partial(self._packets.allgather, outputs, inputs, opts)
+        return self._collective("allgather", inputs, outputs[0], outputs[0], opts, on_packets)
 
-    def all_gather_single(self, output: Tensor, source: Tensor, *opts: Any) -> Work:
-        blocks = self._cut(output)
-        call = self._call("_allgather_base", "allgather", [source], blocks, output, source, *opts)
-        return self._start(call, [output], name="allgather")
+    def all_gather_single(self, output: Tensor, source: Tensor, opts: Any = None) -> Work:
+        opts, blocks = opts or AllgatherOptions(), self._cut(output)
+        on_packets = partial(self._packets._allgather_base, output, source, opts)
+        return self._collective("allgather", [source], blocks, [output], opts, on_packets)
 
     def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any = None) -> Work:  # type: ignore[override]
         opts = _reducing(opts, dist.ReduceScatterOptions)
-        call = self._call(
-            "reduce_scatter", "reduce_scatter", inputs[0], outputs, outputs, inputs, opts
-        )
-        return self._start(call, outputs, operation=opts.reduceOp)
+        on_packets = partial(self._packets.reduce_scatter, outputs, inputs, opts)
+        return self._collective("reduce_scatter", inputs[0], outputs, outputs, opts, on_packets)
 
     def reduce_scatter_single(self, output: Tensor, source: Tensor, opts: Any = None) -> Work:
         opts, blocks = _reducing(opts, dist.ReduceScatterOptions), self._cut(source)
-        call = self._call(
-            "_reduce_scatter_base", "reduce_scatter", blocks, [output], output, source, opts
-        )
-        return self._start(call, [output], name="reduce_scatter", operation=opts.reduceOp)
+        on_packets = partial(self._packets._reduce_scatter_base, output, source, opts)
+        return self._collective("reduce_scatter", blocks, [output], [output], opts, on_packets)
 
-    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], *opts: Any) -> Work:
-        call = self._call("alltoall", "alltoall", inputs, outputs, outputs, inputs, *opts)
+    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
+        opts = opts or AllToAllOptions()
+        on_packets = partial(self._packets.alltoall, outputs, inputs, opts)
         if inputs and inputs[0].is_cpu:
-            call.on_packets = partial(_FlatExchange, self._packets, outputs, inputs)
-        return self._start(call, outputs)
+            on_packets = partial(_FlatExchange, self._packets, outputs, inputs)
+        return self._collective("alltoall", inputs, outputs, outputs, opts, on_packets)
 
     def all_to_all_single(
-        self, output: Tensor, source: Tensor, received: list[int], sent: list[int], *opts: Any
+        self, output: Tensor, source: Tensor, received: list[int], sent: list[int], opts: Any = None
     ) -> Work:
+        opts = opts or AllToAllOptions()
         blocks = self._split(source, sent), self._split(output, received)
-        call = self._call(
-            "alltoall_base", "alltoall", *blocks, output, source, received, sent, *opts
-        )
-        return self._start(call, [output], name="alltoall")
+        on_packets = partial(self._packets.alltoall_base, output, source, received, sent, opts)
+        return self._collective("alltoall", *blocks, [output], opts, on_packets)
+
+    # Functional collectives, and so DTensor, make these calls with a single tensor.
+    def all_gather_single_coalesced(self, outputs: Any, inputs: Any, *opts: Any) -> Work:
+        if len(outputs) == len(inputs) == 1:
+            return self.all_gather_single(outputs[0], inputs[0], *opts)
+        return _on_packets("allgather_into_tensor_coalesced")(self, outputs, inputs, *opts)
+
+    def reduce_scatter_single_coalesced(self, outputs: Any, inputs: Any, *opts: Any) -> Work:
+        if len(outputs) == len(inputs) == 1:
+            return self.reduce_scatter_single(outputs[0], inputs[0], *opts)
+        return _on_packets("reduce_scatter_tensor_coalesced")(self, outputs, inputs, *opts)
 
     # The names that earlier releases of torch call.
     _allgather_base = all_gather_single  # type: ignore[assignment]
     _reduce_scatter_base = reduce_scatter_single  # type: ignore[assignment]
     alltoall_base = all_to_all_single  # type: ignore[assignment]
+    allgather_into_tensor_coalesced = all_gather_single_coalesced  # type: ignore[assignment]
+    reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced  # type: ignore[assignment]
 
     def send(self, tensors: list[Tensor], peer: int, tag: int = 0) -> Work:
-        call = self._call("send", "pair", tensors, [], tensors, peer, tag)
-        return self._start(call, tensors, nodes=(self._session.rank, self._nodes[peer]), tag=tag)
+        on_packets = partial(self._packets.send, tensors, peer, tag)
+        nodes = self._session.rank, self._nodes[peer]
+        return self._calls.start(Call("send", on_packets, tensors, "pair", nodes, tensors, tag=tag))
 
     def recv(self, tensors: list[Tensor], peer: int, tag: int = 0) -> Work:
-        call = self._call("recv", "pair", [], tensors, tensors, peer, tag)
+        on_packets = partial(self._packets.recv, tensors, peer, tag)
         nodes = self._nodes[peer], self._session.rank
-        return self._start(call, tensors, nodes=nodes, tag=tag, source=peer)
+        return self._calls.start(
+            Call("recv", on_packets, tensors, "pair", nodes, outputs=tensors, tag=tag, source=peer)
+        )
 
     def recv_anysource(self, tensors: list[Tensor], tag: int = 0) -> Work:
         self._session.bypass(self._channel)
-        return self._start(
-            self._call("recv_anysource", None, [], [], tensors, tag), tensors, tag=tag
-        )
+        on_packets = partial(self._packets.recv_anysource, tensors, tag)
+        return self._calls.start(Call("recv_anysource", on_packets, tensors, tag=tag))
 
-    def _call(
+    def _collective(
         self,
-        method: str,
-        family: Family | None,
+        family: Family,
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
-        *arguments: Any,
-    ) -> Call:
-        on_packets = partial(getattr(self._packets, method), *arguments)
-        is_awaited = not getattr(arguments[-1], "asyncOp", True)
-        return Call(
-            method, on_packets, (), family, self._nodes, inputs, outputs, is_awaited=is_awaited
-        )
-
-    def _start(self, call: Call, results: Sequence[Tensor], **fields: Any) -> Work:
-        vars(call).update(fields, results=results)
+        results: Sequence[Tensor],
+        opts: Any,
+        on_packets: Callable[[], Any],
+    ) -> Work:
+        call = Call(family, on_packets, results, family, self._nodes, inputs, outputs)
+        call.root = opts.rootRank if family in ("broadcast", "reduce") else None
+        call.operation = opts.reduceOp.op if family in REDUCING else None
+        call.is_awaited = not getattr(opts, "asyncOp", True)
         _check_blocks(call, self.rank())
         return self._calls.start(call)
 
@@ -180,11 +193,7 @@ def _on_packets(method: str) -> Callable[..., Work]:
     return call
 
 
-for _method in (
-    "barrier", "gather", "scatter", "allreduce_coalesced", "allgather_coalesced",
-    "all_gather_single_coalesced", "allgather_into_tensor_coalesced",
-    "reduce_scatter_single_coalesced", "reduce_scatter_tensor_coalesced",
-):  # fmt: skip
+for _method in ("barrier", "gather", "scatter", "allreduce_coalesced", "allgather_coalesced"):
     setattr(Group, _method, _on_packets(_method))
 
 

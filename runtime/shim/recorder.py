@@ -49,6 +49,12 @@ class Recorder(Session):
         return _Timed(call)
 
     def close(self) -> None:
+        # The other ranks may be waiting for this one, and so could never hand in their logs.
+        if isinstance(sys.exception() or getattr(sys, "last_value", None), Exception):
+            print(
+                f"swot: {self._path}: not written, since rank {self.rank} failed", file=sys.stderr
+            )
+            return
         logs = [_LOG.validate_json(log) for log in self._collect(_LOG.dump_json(self._log))]
         if self.rank:
             return

@@ -5,13 +5,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
-from ..protocol import Family, Report, Shape
-from .memory import WHOLE, Payload
-
-Result = TypeVar("Result")
-NOT_PLANNED = "not in the plan"
+from ..protocol import NOT_PLANNED, Family, Report, Shape
+from .memory import WHOLE, Bytes, Payload, Reduce
 
 
 @dataclass(frozen=True)
@@ -76,17 +73,24 @@ class Session:
         return Report(planned_calls=self._planned, packet_calls=sum(packet.values()), packet=packet)
 
 
-def keyed(
-    family: Family, nodes: Sequence[int], rank: int, inputs: list[Result], outputs: list[Result]
-) -> tuple[dict[int, Result], dict[int, Result]]:
-    """A call's blocks, listed in the order of its `nodes`, under the keys of a Payload."""
+def payload_for(
+    family: Family,
+    nodes: Sequence[int],
+    rank: int,
+    inputs: list[Bytes],
+    outputs: list[Bytes],
+    reduce: Reduce | None,
+) -> Payload:
+    """Blocks are listed in the order of `nodes`."""
     keys: tuple[Sequence[int], Sequence[int]] = {
         "reduce_scatter": (nodes, [rank]),
         "allgather": ([rank], nodes),
         "alltoall": (nodes, nodes),
         "pair": (nodes[1:], nodes[:1]),
     }.get(family, ([WHOLE], [WHOLE]))
-    return dict(zip(keys[0], inputs, strict=False)), dict(zip(keys[1], outputs, strict=False))
+    return Payload(
+        dict(zip(keys[0], inputs, strict=False)), dict(zip(keys[1], outputs, strict=False)), reduce
+    )
 
 
 def shape_for(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from itertools import count
+from queue import Empty, SimpleQueue
 from threading import Event, Lock, Thread, current_thread
 from typing import Any, TypeAlias
 
@@ -11,16 +12,15 @@ from ...models.errors import InputError
 from ...models.plans import ShimPlan
 from .. import protocol
 from ..errors import RunError
-from ..protocol import Address, Decline, Grant
-from .executor import Executor, Run
+from ..protocol import NOT_PLANNED, Address, Decline, Grant
+from .executor import Execution, Executor
 from .link import Link
 from .memory import Payload, Workspaces
 from .program import Program, programs
-from .session import NOT_PLANNED, Request, Result, Session, Ticket
+from .session import Request, Session, Ticket
 from .transport import Port, Transport
 
 Wrap: TypeAlias = Callable[[Port, int | None], Port]
-Verdict: TypeAlias = tuple[Grant, Run] | None
 
 CONNECT_S = 30.0
 _GRACE_S = 1.0
@@ -48,7 +48,7 @@ class Shim(Session):
         self._lock, self._ended, self._leaving = Lock(), Event(), False
         self._fault: str | None = None
         self._guarded: set[Future[Any]] = set()
-        self._offers: dict[int, tuple[Request, Future[Verdict]]] = {}
+        self._offered: dict[int, _Offered] = {}
         self._numbers, self._bypassed = count(), set[str]()
         self._transports: dict[int | None, Transport] = {}
         own = list(programs(plan, whole_calls=whole_calls))
@@ -62,7 +62,7 @@ class Shim(Session):
             raise
         self._covered = {(program.shape.family, program.shape.members) for program in usable}
         ports = {switch: wrap(port, switch) for switch, port in self._transports.items()}
-        self._executor = Executor(usable, ports, workspaces, self._link.send, self._on_fault)
+        self.executor = Executor(usable, ports, workspaces, self._link.send, self._on_fault)
         self._listener = Thread(target=self._listen, name="swot-controller", daemon=True)
         self._listener.start()
 
@@ -71,10 +71,8 @@ class Shim(Session):
         if (request.shape.family, request.shape.members) not in self._covered:
             self.uncovered(request.name)
             return Ticket()
-        verdict: Future[Verdict] = Future()
-        self.guard(verdict)
         number = next(self._numbers)
-        self._offers[number] = request, verdict
+        ticket = self._offered[number] = _Offered(self, request.name)
         self._link.send(
             protocol.Offer(
                 number=number,
@@ -86,7 +84,7 @@ class Shim(Session):
                 collective=request.collective,
             )
         )
-        return _Offered(self, request.name, verdict)
+        return ticket
 
     def uncovered(self, name: str, cause: str = NOT_PLANNED) -> None:
         self.check()
@@ -108,12 +106,6 @@ class Shim(Session):
         if self._fault:
             raise RunError(self._fault)
 
-    def execute(self, run: Run, payload: Payload) -> None:
-        try:
-            self._executor.begin(run, payload)
-        except Exception as fault:
-            self._on_fault(fault)
-
     def abort(self, cause: str) -> None:
         """End the run on every rank."""
         self._link.send(protocol.Abort(cause=cause))
@@ -124,7 +116,7 @@ class Shim(Session):
             self._leaving = True
             self._link.send(protocol.Leave(report=self.report()))
             self._ended.wait()  # the controller hangs up, or the link times out
-        for thread in (*self._executor.threads, self._listener):
+        for thread in (*self.executor.threads, self._listener):
             if thread is not current_thread():
                 thread.join(_GRACE_S)
 
@@ -159,7 +151,8 @@ class Shim(Session):
 
     def _beat(self) -> None:
         while not self._ended.wait(self._link.timeout_s / protocol.HEARTBEATS_PER_TIMEOUT):
-            done = self._executor.operations_done if hasattr(self, "_executor") else 0
+            # Heartbeats begin before the executor, while other ranks are still joining.
+            done = self.executor.operations_done if hasattr(self, "executor") else 0
             self._link.send(protocol.Heartbeat(operations=done))
 
     def _listen(self) -> None:
@@ -167,24 +160,28 @@ class Shim(Session):
             while True:
                 match message := self._link.receive():
                     case protocol.Lit():
-                        self._executor.light(message)
+                        self.executor.light(message)
                     case protocol.Skip():
-                        self._executor.skip(message.slot)
+                        self.executor.skip(message.slot)
                     case Grant() | Decline():
                         self._answer(message)
         except Exception as fault:
             self._end("this rank has left it" if self._leaving else str(fault))
 
     def _answer(self, message: Grant | Decline) -> None:
-        request, verdict = self._offers.pop(message.number)
+        ticket = self._offered[message.number]
+
+        def retire() -> None:
+            self._offered.pop(message.number).wake()
+
         if isinstance(message, Decline):
-            self.uncovered(request.name, message.cause)
-            verdict.set_result(None)
+            self.uncovered(ticket.name, message.cause)
+            retire()
         else:
-            run = self._executor.grant(message.slot, message.iteration)
-            self.guard(run.done)
+            ticket.size, ticket.tag = message.size, message.tag
+            ticket.execution = self.executor.grant(message.slot, message.iteration, retire)
             self._planned += 1
-            verdict.set_result((message, run))
+            ticket.wake()
 
     def _on_fault(self, fault: Exception) -> None:
         # A peer that hangs up has mostly been told why, and this rank is about to be.
@@ -197,8 +194,10 @@ class Shim(Session):
                 return
             self._fault = f"the run has ended: {cause}"
             waiting = list(self._guarded)
-        self._executor.stop()
+        self.executor.stop()
         self._shut()
+        for ticket in self._offered.copy().values():
+            ticket.wake()
         for future in waiting:
             _fail(future, self._fault)
 
@@ -214,38 +213,41 @@ class Shim(Session):
 
 
 class _Offered(Ticket):
-    def __init__(self, shim: Shim, name: str, verdict: Future[Verdict]) -> None:
-        self._shim, self._name, self._verdict = shim, name, verdict
+    """It is woken by the controller's answer, by the end of its call and by the end of the run."""
+
+    def __init__(self, shim: Shim, name: str) -> None:
+        self._shim, self.name = shim, name
+        self.execution: Execution | None = None
+        self._is_answered, self._wakings = False, SimpleQueue[None]()
+
+    def wake(self) -> None:
+        self._wakings.put(None)
 
     def is_granted(
         self, timeout_s: float | None = None, while_waiting: Callable[[], object] | None = None
     ) -> bool:
-        try:
-            verdict = self._wait(self._verdict, timeout_s, while_waiting)
-        except TimeoutError:
-            self._shim.abort(f"not every rank made its {self._name} within {timeout_s:g} s")
+        if not self._is_answered:
+            try:
+                self._sleep(timeout_s, while_waiting)
+            except Empty:
+                self._shim.abort(f"not every rank made its {self.name} within {timeout_s:g} s")
             self._shim.check()
-            raise
-        if verdict:
-            grant, self._run = verdict
-            self.size, self.tag = grant.size, grant.tag
-        return verdict is not None
+            self._is_answered = True
+        return self.execution is not None
 
     def run(self, payload: Payload, while_waiting: Callable[[], object] | None = None) -> None:
-        self._shim.execute(self._run, payload)
-        self._wait(self._run.done, None, while_waiting)
+        assert self.execution
+        self._shim.executor.begin(self.execution, payload)
+        self._sleep(None, while_waiting)
+        self._shim.check()
 
-    def _wait(
-        self,
-        future: Future[Result],
-        timeout_s: float | None,
-        while_waiting: Callable[[], object] | None,
-    ) -> Result:
+    def _sleep(self, timeout_s: float | None, while_waiting: Callable[[], object] | None) -> None:
+        self._shim.check()  # the run may have ended before this ticket was made
         while while_waiting:
-            with suppress(TimeoutError):
-                return future.result(_POLL_S)
+            with suppress(Empty):
+                return self._wakings.get(timeout=_POLL_S)
             while_waiting()
-        return future.result(timeout_s)
+        return self._wakings.get(timeout=timeout_s)
 
 
 def _fail(future: Future[Any], cause: str) -> None:

@@ -71,18 +71,21 @@ class Transport:
     def receive(self, peer: int, stamp: Stamp, views: list[Bytes]) -> None:
         link = self._incoming.get(peer) or self._await(peer)
         header = np.empty(_HEADER.size, np.uint8)
+        expected, views = (*stamp, sum(map(len, views))), [header, *views]
+        # One call mostly takes all of a small piece. Only a checked header lets it wait for more.
+        taken = link.recvmsg_into(views[:_VIEWS_PER_CALL])[0]  # type: ignore[arg-type]
 
         def fill(views: list[Any]) -> int:
             return link.recvmsg_into(views, 0, socket.MSG_WAITALL)[0]
 
-        _move(fill, [header])
-        sent, expected = _HEADER.unpack(header.data), (*stamp, sum(map(len, views)))
-        if sent != expected:
+        if taken < _HEADER.size:
+            _move(fill, [header], taken)
+        if (sent := _HEADER.unpack(header.data)) != expected:
             raise RunError(
                 f"rank {peer} sent (iteration, piece, bytes) {sent} on switch {self._switch}, "
                 f"where the plan has {expected}"
             )
-        _move(fill, views)
+        _move(fill, views, max(taken, _HEADER.size))
 
     def close(self) -> None:
         """Also wakes the threads that are blocked in a transfer."""
@@ -153,18 +156,19 @@ class Transport:
         return proof(self._secret, self._switch, sender, receiver)
 
 
-def _move(transfer: Callable[[list[Any]], int], views: list[Bytes]) -> None:
-    """A system call may move only the first part of the views."""
-    views, first = list(views), 0
-    while first < len(views):
-        moved = transfer(views[first : first + _VIEWS_PER_CALL])
-        if not moved:
-            raise ConnectionResetError("the connection closed")
+def _move(transfer: Callable[[list[Any]], int], views: list[Bytes], moved: int = 0) -> None:
+    """Moves all but the first `moved` bytes. A system call may take only a part of them."""
+    first = 0
+    while True:
         while first < len(views) and moved >= len(views[first]):
             moved -= len(views[first])
             first += 1
-        if moved:
-            views[first] = views[first][moved:]
+        if first == len(views):
+            return
+        more = transfer([views[first][moved:], *views[first + 1 : first + _VIEWS_PER_CALL]])
+        if not more:
+            raise ConnectionResetError("the connection closed")
+        moved += more
 
 
 def _address_of(interface: str) -> str:

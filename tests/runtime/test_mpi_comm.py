@@ -6,7 +6,15 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from runtime_support import PROGRAMS, emulate_cli, every_algorithm, saved, slow_fabric, solved
+from runtime_support import (
+    PROGRAMS,
+    emulate_cli,
+    every_algorithm,
+    recording,
+    saved,
+    slow_fabric,
+    solved,
+)
 
 import swot
 
@@ -16,6 +24,7 @@ pytestmark = pytest.mark.skipif(not (find_spec("mpi4py") and MPIEXEC), reason="n
 EXTRAS = [
     {"kind": "allreduce", "size": 400},
     {"kind": "sendrecv", "size": 400, "pairs": [[0, 1]]},
+    {"kind": "reduce_scatter", "size": 400, "dtype": "int64"},
     {"kind": "broadcast", "size": 400, "root": 1},
 ]
 
@@ -61,13 +70,18 @@ def test_recording_writes_the_job_of_a_program(tmp_path):
         "import numpy as np, swot.mpi; comm = swot.mpi.world(); half = comm.Split(comm.rank // 2)\n"
         "half.Allreduce(np.ones(6), np.ones(6)); comm.Bcast(np.ones(3, np.int32), root=2)"
     )
-    fabric = saved(solved(4, EXTRAS), tmp_path)
-    fabric.write_text(swot.load(fabric).fabric.model_dump_json())
-    variables = {"SWOT_RECORD": str(tmp_path / "job.json"), "SWOT_FABRIC": str(fabric)}
-    subprocess.run(mpiexec(4, "-c", program), env=os.environ | variables, check=True, timeout=120)
+    subprocess.run(mpiexec(4, "-c", program), env=recording(4, tmp_path), check=True, timeout=120)
     first, second = swot.load(tmp_path / "job.json").collectives
     assert (first.kind, first.size, first.groups) == ("allreduce", 48, ((0, 1), (2, 3)))
     assert (second.kind, second.size, second.dtype, second.root) == ("broadcast", 12, "int32", 2)
+
+
+def test_a_rank_that_fails_while_recording_does_not_wait_for_the_others(tmp_path):
+    program = "import swot.mpi; comm = swot.mpi.world(); 1 / comm.rank; comm.Barrier()"
+    command, environment = mpiexec(2, "-c", program), recording(2, tmp_path)
+    done = subprocess.run(command, env=environment, capture_output=True, timeout=60)
+    assert done.returncode
+    assert not (tmp_path / "job.json").exists()
 
 
 def test_a_killed_rank_ends_an_mpi_run(tmp_path):

@@ -4,9 +4,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from runtime_support import PROGRAMS, emulate_cli, every_algorithm, job, saved, slow_fabric, solved
+from runtime_support import (
+    PROGRAMS,
+    emulate_cli,
+    every_algorithm,
+    recording,
+    saved,
+    slow_fabric,
+    solved,
+)
 
 import swot
+from swot.runtime.emulator.launch import reserved_port, torchrun_environments
 
 torch = pytest.importorskip("torch")
 
@@ -51,16 +60,43 @@ def test_other_calls_take_the_packet_network_and_are_counted(tmp_path):
     }
 
 
-def test_a_recorded_ddp_script_trains_to_the_same_weights_as_on_gloo(tmp_path):
-    fabric, recorded = tmp_path / "fabric.json", tmp_path / "job.json"
-    fabric.write_text(
-        swot.Job.model_validate(job(3, [{"kind": "compute"}])).fabric.model_dump_json()
-    )
+@pytest.mark.parametrize(
+    "case",
+    [
+        "a_barrier_ends_after_earlier_calls",
+        "functional_collectives_run_on_the_plan",
+        "tensors_that_only_gloo_can_take_are_left_to_it",
+        "a_destroyed_group_keeps_no_connections",
+        "a_planned_call_lets_go_of_its_tensor",
+        "gloo_is_not_left_to_free_the_last_tensor",
+    ],
+)
+def test_that(case, tmp_path):
+    calls = [{"kind": kind, "size": 32} for kind in ("allreduce", "allgather", "reduce_scatter")]
+    schedule = saved(solved(2, calls, latency="200 ms"), tmp_path)
+    command = sys.executable, PROGRAMS / "torch_cases.py", case
+    code, _, errors = emulate_cli(schedule, "--once", "--", *command)
+    assert code == 0, errors
 
-    variables = {"SWOT_RECORD": str(recorded), "SWOT_FABRIC": str(fabric)}
+
+def test_the_profiling_example_leaves_no_thread_of_gloo_behind(tmp_path):
+    program = (
+        "import pathlib, profile_ddp\n"
+        "print(*(name.read_text() for name in pathlib.Path('/proc/self/task').glob('*/comm')))"
+    )
+    with reserved_port() as port:
+        [variables] = torchrun_environments(1, port)
+        environment = os.environ | variables | {"PYTHONPATH": str(DDP.parent)}
+        command = sys.executable, "-Bc", program
+        threads = subprocess.check_output(command, env=environment, cwd=tmp_path, text=True)
+    assert "python" in threads
+    assert "gloo" not in threads
+
+
+def test_a_recorded_ddp_script_trains_to_the_same_weights_as_on_gloo(tmp_path):
     command = sys.executable, PROGRAMS / "gloo_then_record.py", DDP, tmp_path / "gloo.pt"
-    subprocess.run(command, env=os.environ | variables, check=True, timeout=150)
-    schedule = swot.solve(swot.load(recorded))
+    subprocess.run(command, env=recording(3, tmp_path), check=True, timeout=150)
+    schedule = swot.solve(swot.load(tmp_path / "job.json"))
     assert [own.size for own in schedule.job.collectives] == [1_052_676, 133_120, 4]
 
     command = sys.executable, DDP, "--save", tmp_path / "swot.pt"

@@ -1,4 +1,4 @@
-"""What a program may do around its planned calls. The plan: an allreduce, then a message 0 to 1."""
+"""What a program may do around its planned calls. The plan is test_mpi_comm.py's `EXTRAS`."""
 
 import numpy as np
 from mpi4py import MPI
@@ -17,6 +17,10 @@ if rank == 0:
 elif rank == 1:
     comm.Recv(message, 0)
     assert message.tolist() == [7] * 5
+# This count is that of one block, not of the buffer.
+block = np.zeros(3)
+comm.Reduce_scatter_block([np.arange(9.0), 3, MPI.DOUBLE], block)
+assert block.tolist() == [9 * rank + 3 * n for n in range(3)]
 assert swot.mpi.report().packet == {}
 
 # One rank alone uses a derived datatype, and all must leave the plan with it.
