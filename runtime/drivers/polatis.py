@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from typing import Any
 
 import httpx
@@ -56,10 +55,10 @@ class PolatisDriver:
 
     async def connect(self, pairs: CrossConnects) -> None:
         listed = [{"ingress": ingress, "egress": egress} for ingress, egress in pairs.items()]
-        lit_at = time.monotonic() + self._dark_s
         await self._request("PUT", json={_CONTAINER: {"pair": listed}})
-        # The switch cannot see the NICs bring their links up, so the planned dark time is a floor.
-        await asyncio.sleep(lit_at - time.monotonic())
+        # The switch cannot see the NICs bring their links up, and its mirrors may have begun to
+        # move only now, however long the request took.
+        await asyncio.sleep(self._dark_s)
 
     async def read(self) -> CrossConnects:
         response = await self._request("GET")

@@ -5,6 +5,7 @@ import base64
 import json
 import logging
 import re
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
@@ -18,7 +19,8 @@ from swot.runtime.control.switching import Switching
 from swot.runtime.drivers.exports import polatis_scpi, sonic_tables
 from swot.runtime.drivers.polatis import PolatisDriver
 from swot.runtime.drivers.registry import open_drivers
-from swot.runtime.emulator.fabric import EmulatedFabric
+from swot.runtime.emulator.emulate import emulated_plans
+from swot.runtime.emulator.fabric import DARK, EmulatedFabric
 from swot.runtime.errors import SwitchError
 
 PASSWORD = "do-not-log-this"
@@ -122,6 +124,16 @@ def test_a_run_goes_through_restconf_to_an_emulated_switch(polatis, tmp_path):
     granted = cluster.run(lambda shim: [allreduce(shim, (0, 1, 2, 3), 100) for _ in range(2)])
     assert granted == [[True, True]] * 4
     assert cluster.served.result().settings_made == 5
+
+
+def test_a_switch_that_is_slow_to_begin_is_still_given_its_whole_dark_time(polatis, tmp_path):
+    call = {"kind": "allreduce", "size": 8}
+    schedule = solved(2, [call], switches=1, link_up="200 ms")
+    EmulatedFabric.create(tmp_path, schedule.job.fabric, time_scale=1)
+    [switch] = EmulatedFabric(tmp_path, as_driver=True).switches
+    polatis.on_change = lambda pairs: (time.sleep(0.2), switch.connect(pairs))
+    install(emulated_plans(schedule).controller, polatis.address)
+    assert switch.light(0, 1) != DARK
 
 
 def test_a_refusal_names_the_switch(polatis):
