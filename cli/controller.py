@@ -11,7 +11,7 @@ from ..runtime.control.controller import Controller
 from ..runtime.drivers.registry import open_drivers
 from ..runtime.protocol import Address, checked_token, parse_address
 from ..runtime.sources import fetch_controller_plan
-from .run_options import add_run_options, call_lines, seconds
+from .run_options import add_run_options, report_lines, seconds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +48,6 @@ def run(options: argparse.Namespace) -> int:
         print(f"{plan.digest[:19]}: waiting for {plan.nodes} ranks at {where}", file=sys.stderr)
 
     report = asyncio.run(controller.serve(address, on_listening))
-    lines = [f"settings made     {report.settings_made}", *call_lines(report.ranks)]
+    lines = report_lines(report.settings_made, report.ranks)
     print(report.model_dump_json() if options.json else "\n".join(lines))
     return 0

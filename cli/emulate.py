@@ -14,7 +14,7 @@ from ..runtime.emulator.emulate import Emulation, emulate, emulate_command
 from ..runtime.emulator.jitter import replay
 from ..runtime.sources import fetch_schedule
 from .job_options import client_at
-from .run_options import add_run_options, call_lines, seconds
+from .run_options import add_run_options, report_lines, seconds
 from .verify import SCHEDULE_HELP
 
 _MOST_RUNS = 10_000
@@ -136,18 +136,16 @@ def _check_options(options: argparse.Namespace) -> None:
 def _summary(result: Emulation) -> str:
     lines = []
     if result.correct is not None:
-        wrong = f", in collectives {list(result.wrong_collectives)}" * bool(
-            result.wrong_collectives
-        )
-        lines.append(f"correct           {'yes' if result.correct else 'no'}{wrong}")
+        wrong = list(result.wrong_collectives)
+        where = f", in collectives {wrong}" if wrong else ""
+        lines.append(f"correct           {'yes' if result.correct else 'no'}{where}")
     lines.append(f"dark sends        {result.dark_sends}")
     if result.measured_us is not None:
         lines += [
             f"predicted         {result.predicted_us:,.1f} us",
             f"measured          {result.measured_us:,.1f} us, at time scale {result.time_scale:g}",
         ]
-    lines.append(f"settings made     {result.settings_made}")
-    return "\n".join(lines + (call_lines(result.ranks) if result.ranks else []))
+    return "\n".join(lines + report_lines(result.settings_made, result.ranks))
 
 
 def _jitter_report(schedule: Schedule, options: argparse.Namespace) -> str:

@@ -34,11 +34,12 @@ def seconds(options: Namespace, name: str) -> float:
     return time_us / 1e6
 
 
-def call_lines(ranks: Sequence[Report]) -> list[str]:
-    """The ranks' reports, added up."""
+def report_lines(settings_made: int, ranks: Sequence[Report]) -> list[str]:
+    """The controller's report, with the ranks' calls added up."""
     causes = sum((Counter(report.packet) for report in ranks), Counter[str]())
     planned = sum(report.planned_calls for report in ranks)
-    head = f"calls             {planned} on the plan, {causes.total()} on the packet network"
-    return [f"{head}, over {len(ranks)} ranks"] + [
-        f"  {count:>6}  {cause}" for cause, count in causes.most_common()
-    ]
+    calls = f"{planned} on the plan, {causes.total()} on the packet network"
+    lines = [f"settings made     {settings_made}"]
+    if ranks:
+        lines.append(f"calls             {calls}, over {len(ranks)} ranks")
+    return lines + [f"  {count:>6}  {cause}" for cause, count in causes.most_common()]

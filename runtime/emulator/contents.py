@@ -4,6 +4,7 @@ Elements are unsigned integers of the call's width, and sums wrap round, so resu
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class Contents:
             outputs = inputs
         else:  # not zeros: untouched pages would be paid for within the timed run
             outputs = {key: np.full(size, 0xA5, np.uint8) for key, size in received.items()}
-        self.payload = Payload(inputs, outputs, self._add)
+        self.payload = Payload(inputs, outputs, partial(_add, self._dtype))
 
     def is_right(self) -> bool:
         return all(
@@ -84,6 +85,7 @@ class Contents:
         elements *= odd.astype(self._dtype).sum(dtype=self._dtype)
         return elements.view(np.uint8)
 
-    def _add(self, target: Bytes, source: Bytes) -> None:
-        total = target.view(self._dtype)
-        total += source.view(self._dtype)
+
+def _add(dtype: np.dtype[Any], target: Bytes, source: Bytes) -> None:
+    total = target.view(dtype)
+    total += source.view(dtype)

@@ -66,6 +66,7 @@ class Nodes:
             ends.append(self._iterate(shim, plan, contents, iteration))
             self._everyone.wait()
             wrong |= {collective for collective, own in contents.items() if not own.is_right()}
+            contents.clear()  # `_iterate` leaves a cycle, which would keep the buffers
         outcome = Outcome(wrong=tuple(sorted(wrong)), first_iteration_ended_at=ends[0])
         (self._folder / f"outcome-{plan.rank}.json").write_text(outcome.model_dump_json())
         if shim:

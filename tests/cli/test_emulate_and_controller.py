@@ -1,9 +1,11 @@
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 from command_line import output, refusal, swot
-from runtime_support import TOKEN, emulate_cli, saved, solved
+from runtime_support import SWOT, TOKEN, emulate_cli, saved, solved
 from service_process import Swot
 
 from swot.api.client import Client
@@ -27,6 +29,20 @@ def test_emulate_prints_the_contracts_fields(path):
     assert report["measured_us"] >= report["predicted_us"] == SCHEDULE.completion_time_us
 
 
+def test_memory_does_not_grow_with_iterations(path):
+    # From a fresh process, since a child's peak starts at its parent's.
+    measure = (
+        "import resource as r, subprocess, sys; subprocess.check_output(sys.argv[1:])\n"
+        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss * 1024)"
+    )
+
+    def peak_bytes(iterations):
+        command = [*SWOT, "emulate", path, "--time-scale", "0", "--iterations", str(iterations)]
+        return int(subprocess.check_output([sys.executable, "-c", measure, *command]))
+
+    assert peak_bytes(50) < peak_bytes(2) + 10 * SCHEDULE.job.collectives[0].size
+
+
 def test_a_command_gets_torchruns_variables(path):
     names = "RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_ADDR"
     code, _, printed = emulate_cli(path, "--", "sh", "-c", "echo $" + " $".join(names))
@@ -35,7 +51,10 @@ def test_a_command_gets_torchruns_variables(path):
 
 
 def test_a_command_that_fails_ends_the_others(path, tmp_path):
-    script = f"if [ $RANK = 1 ]; then exit 3; fi; echo $$ > {tmp_path}/pid; exec sleep 100"
+    script = f"""case $RANK in
+        0) echo $$ > {tmp_path}/pid;;
+        1) until [ -s {tmp_path}/pid ]; do sleep 0.01; done; exit 3;;
+    esac; exec sleep 100"""
     code, report, _ = emulate_cli(path, "--", "sh", "-c", script)
     assert (code, report["error"]) == (1, "process 1 exited with 3")
     with pytest.raises(ProcessLookupError):
