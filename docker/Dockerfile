@@ -5,7 +5,7 @@ ARG BASE=docker.io/library/python:3.12-slim
 FROM ${BASE} AS build
 RUN python3 -m venv /opt/swot
 COPY . /source
-RUN /opt/swot/bin/pip install --no-cache-dir /source \
+RUN /opt/swot/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source \
     && /opt/swot/bin/pip uninstall --yes pip \
     && cd /opt/swot/lib/python3*/site-packages \
     && find numpy scipy pandas matplotlib -type d -name tests -prune -exec rm -r {} +
