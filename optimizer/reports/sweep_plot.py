@@ -68,7 +68,7 @@ def sweep_figure(sweep: Sweep, outcomes: Sequence["Outcome"]) -> Figure:
     time_axis(axes)
     unsolved = sum(outcome.error is not None for outcome in outcomes)
     notes = [sweep.held_fixed_note, unsolved and f"{unsolved} of the points could not be solved."]
-    axes.set_title(" ".join(note for note in notes if note), loc="left", size=10)
+    axes.set_title("\n".join(note for note in notes if note), loc="left", size=10)
     if 0 < len(axes.lines) <= _MOST_NAMED_LINES:
         figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return figure
