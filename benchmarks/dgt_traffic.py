@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from swot.models.fabric import Fabric
 from swot.workloads import dgt
 from swot.workloads.dgt.launch import checked_run
-from swot.workloads.dgt.planner import choose
+from swot.workloads.dgt.planner import few_windows, quickest
 from swot.workloads.graphs.cluster import DEFAULT_FABRIC
 
 from .measuring import print_table
@@ -39,13 +39,14 @@ def one_case(edges: dgt.Edges, settings: dgt.Settings) -> dict[str, float]:
     row |= {name: peer.bytes for name, peer in plan.peers.items()}
     row["helped"] = min(replace(peer, partial_sums=True).bytes for peer in plan.peers.values())
     row["imbalance"] = max(each.imbalance for each in (plan.placement, *plan.peers.values()))
+    candidates = plan.candidates + few_windows(plan.placement.timeline)
     for name, fields in FABRICS.items():
         fabric = Fabric.model_validate({"nodes": settings.parts, **fields})
-        quickest = choose(plan.candidates, "time", fabric)
-        for label, each in ({"dgt": plan.placement, "timed": quickest} | plan.peers).items():
+        timed = quickest(candidates, fabric)
+        for label, each in ({"dgt": plan.placement, "timed": timed} | plan.peers).items():
             row[f"{name} {label}"] = dgt.iteration_us(each, fabric)
         row[f"{name} serial"] = dgt.iteration_us(plan.placement, fabric, overlap=False)
-        row[f"{name} timed bytes"] = quickest.bytes
+        row[f"{name} timed bytes"] = timed.bytes
     return row
 
 
@@ -64,9 +65,9 @@ def report(cases: pd.DataFrame) -> None:
     print_table("Bytes: geometric mean (range)", ["DGT over", "ratio"], rows)
 
     for fabric in FABRICS:
-        quickest = cases[[f"{fabric} {name}" for name in PEERS]].min(axis=1)
+        least_us = cases[[f"{fabric} {name}" for name in PEERS]].min(axis=1)
         rows = [
-            (name, spread(cases[f"{fabric} {name}"] / quickest))
+            (name, spread(cases[f"{fabric} {name}"] / least_us))
             for name in (*PEERS, "dgt", "serial", "timed")
         ]
         rows.append(("bytes of timed", spread(cases[f"{fabric} timed bytes"] / better)))

@@ -6,25 +6,34 @@ from ...models.base import Floats, Ints
 from ..graphs.assignment import assign
 from ..graphs.hypergraph import partition
 from .nets import neighbourhoods, place, room
-from .routes import Placement
+from .routes import COST, Placement
 from .timeline import Timeline
+
+_WITHIN_REACH = 1.1
+_MOST_THOROUGH_ENTRIES = 250_000
 
 
 def peers(timeline: Timeline) -> dict[str, Placement]:
     """By snapshot comes in two kinds: states are handed on, or embeddings go to fixed keepers."""
-    by_vertex = place(timeline, np.zeros(1, int), neighbourhoods(timeline), 1)
     bounds = timeline.load_bounds
     runs = (_runs(timeline, bounds, cuts(timeline, bounds)) for cuts in (_even_cuts, _greedy_cuts))
-    by_snapshot = min(
-        (Placement(timeline, owners, owners) for owners in runs),
-        key=lambda placement: (placement.excess, placement.bytes),
-    )
-    keepers = _fixed_keepers(timeline, by_snapshot.owners)
+    by_snapshot = min((Placement(timeline, owners, owners) for owners in runs), key=COST)
+    shuffled = Placement(timeline, by_snapshot.owners, _fixed_keepers(timeline, by_snapshot.owners))
+    by_vertex = [_by_vertex(timeline, thorough=False)]
+    # The last few percent matter only where this may be the peer to beat.
+    near = by_vertex[0].bytes < _WITHIN_REACH * min(by_snapshot.bytes, shuffled.bytes)
+    if near and timeline.graph.nnz <= _MOST_THOROUGH_ENTRIES:
+        by_vertex.append(_by_vertex(timeline, thorough=True))
     return {
-        "by_vertex": Placement(timeline, by_vertex, by_vertex),
+        "by_vertex": min(by_vertex, key=COST),
         "by_snapshot": by_snapshot,
-        "by_snapshot_shuffled": Placement(timeline, by_snapshot.owners, keepers),
+        "by_snapshot_shuffled": shuffled,
     }
+
+
+def _by_vertex(timeline: Timeline, thorough: bool) -> Placement:
+    owners = place(timeline, timeline.vertices, neighbourhoods(timeline), 1, thorough=thorough)
+    return Placement(timeline, owners, owners)
 
 
 def _even_cuts(timeline: Timeline, bounds: Floats) -> Floats:

@@ -59,6 +59,15 @@ def iteration_us(placement: Placement, fabric: Fabric | None = None, overlap: bo
     return solve(iteration_job(placement, fabric, overlap)).completion_time_us
 
 
+def computing_us(placement: Placement) -> float:
+    """The iteration's time if exchanges took none: a bound on `iteration_us` on any fabric."""
+    ends_us: list[float] = []
+    for collective in iteration_job(placement).collectives:
+        start_us = max((ends_us[n] for n in collective.after or ()), default=0)
+        ends_us.append(start_us + collective.delay)
+    return ends_us[-1]
+
+
 def _forward_stages(placement: Placement) -> list[Stage]:
     timeline, settings = placement.timeline, placement.timeline.settings
     parts = settings.parts
@@ -82,6 +91,6 @@ def _forward_stages(placement: Placement) -> list[Stage]:
         stages.append(stage(f"layer {layer + 1} border", gcn(layer, border)))
     stages.append(stage("embeddings", np.zeros(parts, int), placement.embeddings))
     for number, handover in enumerate(placement.handovers):
-        stages.append(stage("urgent steps", gru(2 * number)))
+        stages.append(stage("steps", gru(2 * number)))
         stages.append(stage(f"states {number + 1}", gru(2 * number + 1), handover))
-    return [*stages, stage("last steps", gru(2 * len(placement.handovers) + 1))]
+    return [*stages, stage("last steps", gru(2 * len(placement.handovers)))]

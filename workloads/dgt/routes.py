@@ -1,16 +1,19 @@
-"""The rows that a placement sends between parts, and the order of the GRU's work."""
+"""The rows that a placement sends between parts."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from operator import attrgetter
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array, diags_array, eye_array
+from scipy.sparse import coo_array, csr_array, hstack, vstack
 from scipy.sparse.csgraph import breadth_first_order, maximum_bipartite_matching
 
-from ...models.base import Bools, Ints
+from ...models.base import Bools, Floats, Ints
 from ..graphs.cluster import VALUE_BYTES
+from .stays import Stays, find_stays, levelled_phases
 from .timeline import NONE, Timeline
+
+COST = attrgetter("excess", "bytes")  # of a placement: balance comes first
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class Placement:
         return int(VALUE_BYTES * (neighbours + states * settings.values_per_state))
 
     @property
+    def shuffles(self) -> bool:
+        """Whether embeddings must travel between the GCN and the GRU."""
+        return bool((self.owners != self.keepers).any())
+
+    @property
     def windows(self) -> Ints:
         """The first snapshot of each window: the fewest within which no vertex changes parts."""
         timeline, previous = self.timeline, self.timeline.previous
@@ -75,36 +83,36 @@ class Placement:
         return max(0.0, self.imbalance - self.timeline.settings.imbalance)
 
     @cached_property
+    def cover(self) -> tuple[Ints, Ints]:
+        """The cut edges as (centre, leaf), with the fewest pairs of a centre and a leaf's part.
+
+        For each such pair, the centre's row goes to that part, and one sum comes back.
+        """
+        lower, upper = self._cut_edges()
+        lefts, left = self._messages(lower, upper)
+        rights, right = self._messages(upper, lower)
+        covered = _in_least_cover(left, right, len(lefts), len(rights))[left]
+        return np.where(covered, lower, upper), np.where(covered, upper, lower)
+
+    @cached_property
     def neighbours(self) -> Route:
         """What a GCN layer sends."""
         parts, size = self.timeline.settings.parts, len(self.timeline)
-        weights = normalised(self.timeline.graph).tocoo()
-        cut = self.owners[weights.row] != self.owners[weights.col]
-        to, source, weight = weights.row[cut], weights.col[cut], weights.data[cut]
-        # A cut edge is served by its source's row, or by a sum for its target.
-        copies, copy = np.unique(source * np.int64(parts) + self.owners[to], return_inverse=True)
-        sums, total = np.unique(to * np.int64(parts) + self.owners[source], return_inverse=True)
-        copied = np.ones(len(copy), bool)
-        if self.partial_sums and len(copy):
-            copied = _in_least_cover(copy, total, len(copies), len(sums))[copy]
-        copies, copy = _used(copies, copy[copied])
-        sums, total = _used(sums, total[~copied])
-
-        count, summed = len(copies) + len(sums), len(copies) + total
-        each = np.arange(count)
-        pack = _entries(
-            (count, size),
-            (np.ones(len(copies)), each[: len(copies)], copies // parts),
-            (weight[~copied], summed, source[~copied]),
+        (source, to), scale = self._copied, gcn_scale(self.timeline.graph)
+        copies, copy = self._messages(source, to)
+        weight = scale[source] * scale[to]
+        count = len(copies)
+        pack = _entries((count, size), np.ones(count), np.arange(count), copies // parts)
+        unpack = _entries((size, count), weight, to, copy)
+        senders, receivers = self.owners[copies // parts], copies % parts
+        if not self.partial_sums:
+            return Route(senders, receivers, pack, unpack)
+        return Route(
+            np.concatenate([senders, receivers]),
+            np.concatenate([receivers, senders]),
+            vstack([pack, unpack.T], format="coo"),
+            hstack([unpack, pack.T], format="coo"),
         )
-        unpack = _entries(
-            (size, count),
-            (weight[copied], to[copied], copy),
-            (np.ones(len(sums)), sums // parts, each[len(copies) :]),
-        )
-        senders = np.concatenate([self.owners[copies // parts], sums % parts])
-        receivers = np.concatenate([copies % parts, self.owners[sums // parts]])
-        return Route(senders, receivers, pack, unpack)
 
     @cached_property
     def embeddings(self) -> Route:
@@ -114,66 +122,62 @@ class Placement:
 
     @cached_property
     def handovers(self) -> list[Route]:
-        """The states that change parts. A vertex's first move is in round 0, its next in 1."""
-        moved = np.flatnonzero(self._moved)
-        rounds = self._moves_so_far[moved] - 1
-        arrivals = [moved[rounds == number] for number in range(rounds.max(initial=-1) + 1)]
-        return [self._copying(self.timeline.previous[to], to, self.keepers) for to in arrivals]
+        """The states that change parts, each in the first round that begins after its step."""
+        to = np.flatnonzero(self._moved)
+        sources = self.timeline.previous[to]
+        rounds = (self.phases[sources] + 1) // 2
+        return [
+            self._copying(sources[rounds == number], to[rounds == number], self.keepers)
+            for number in range(self.stays.rounds)
+        ]
+
+    @cached_property
+    def stays(self) -> Stays:
+        return find_stays(self.timeline, self.keepers)
 
     @cached_property
     def phases(self) -> Ints:
-        """When each GRU step runs: 2r is before round r's handover, and 2r + 1 is during it.
-
-        Steps that lead to a handover go first. Those after a vertex's last move keep no other
-        part waiting, so each part spreads them over the rounds, to work while states travel.
-        """
-        timeline, moves = self.timeline, self._moves_so_far
-        last_move = np.zeros(len(timeline.ids), int)
-        np.maximum.at(last_move, timeline.vertices, moves)
-        phases, rounds = 2 * moves, len(self.handovers)
-        final = timeline.by_vertex[(moves == last_move[timeline.vertices])[timeline.by_vertex]]
-        final = final[np.argsort(moves[final], kind="stable")]
-        for part in range(timeline.settings.parts):
-            own = final[self.keepers[final] == part]
-            evenly = np.arange(len(own)) * rounds // max(1, len(own))
-            phases[own] = 2 * np.maximum(moves[own], evenly) + 1
-        return phases
+        """When each GRU step runs: 2r is before handover r, and 2r + 1 is during it."""
+        return levelled_phases(self.stays)[self.stays.of]
 
     @cached_property
     def _moved(self) -> Bools:
         previous = self.timeline.previous
         return np.asarray((previous != NONE) & (self.keepers[previous] != self.keepers))
 
-    @cached_property
-    def _moves_so_far(self) -> Ints:
-        order = self.timeline.by_vertex
-        running: Ints = np.cumsum(self._moved[order])
-        first = self.timeline.previous[order] == NONE
-        moves = np.empty_like(running)
-        moves[order] = running - np.maximum.accumulate(running * first)
-        return moves
+    @property
+    def _copied(self) -> tuple[Ints, Ints]:
+        """The cut edges that are served by their source's row, as (source, target)."""
+        if self.partial_sums:
+            return self.cover
+        lower, upper = self._cut_edges()
+        return np.concatenate([lower, upper]), np.concatenate([upper, lower])
+
+    def _cut_edges(self) -> tuple[Ints, Ints]:
+        """Each once, from its end on the lower part."""
+        edges = self.timeline.graph.tocoo()
+        cut = self.owners[edges.row] < self.owners[edges.col]
+        return edges.row[cut], edges.col[cut]
+
+    def _messages(self, sources: Ints, targets: Ints) -> tuple[Ints, Ints]:
+        """The distinct pairs of a source and a target's part, and which one each edge has."""
+        pairs = sources * np.int64(self.timeline.settings.parts) + self.owners[targets]
+        return np.unique(pairs, return_inverse=True)
 
     def _copying(self, sources: Ints, targets: Ints, senders: Ints) -> Route:
         count, size = len(sources), len(self.timeline)
         ones, each = np.ones(count), np.arange(count)
-        pack = _entries((count, size), (ones, each, sources))
-        unpack = _entries((size, count), (ones, targets, each))
+        pack = _entries((count, size), ones, each, sources)
+        unpack = _entries((size, count), ones, targets, each)
         return Route(senders[sources], self.keepers[targets], pack, unpack)
 
 
-def normalised(graph: csr_array) -> csr_array:
-    """The GCN's propagation matrix (Kipf and Welling)."""
-    scale = diags_array((np.diff(graph.indptr) + 1.0) ** -0.5)
-    return (scale @ (graph + eye_array(graph.shape[0])) @ scale).tocsr()
+def gcn_scale(graph: csr_array) -> Floats:
+    """An edge weighs the product of this at its two ends (Kipf and Welling)."""
+    return np.asarray((np.diff(graph.indptr) + 1.0) ** -0.5)
 
 
-def _used(keys: Ints, references: Ints) -> tuple[Any, Any]:
-    used, renumbered = np.unique(references, return_inverse=True)
-    return keys[used], renumbered
-
-
-def _entries(shape: tuple[int, int], *groups: tuple[object, object, object]) -> coo_array:
-    values, rows, columns = map(np.concatenate, zip(*groups, strict=True))
+def _entries(shape: tuple[int, int], values: Floats, rows: Ints, columns: Ints) -> coo_array:
     return coo_array((values, (rows, columns)), shape=shape)
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array, csr_array, diags_array, eye_array
 
 from ...models.base import Floats, Ints
-from .routes import Placement, Route, normalised
+from .routes import Placement, Route, gcn_scale
 from .timeline import NONE
 
 
@@ -47,7 +47,9 @@ class Shard:
 
 def split(placement: Placement, features: Floats, targets: Floats) -> list[Shard]:
     timeline, parts = placement.timeline, placement.timeline.settings.parts
-    graph = normalised(timeline.graph).astype(features.dtype)
+    scale = diags_array(gcn_scale(timeline.graph))
+    graph = (scale @ (timeline.graph + eye_array(len(timeline))) @ scale).tocsr()
+    graph = graph.astype(features.dtype)
     inputs = graph @ features  # the first layer's sums hold no weights, so are made once
 
     def shard(part: int) -> Shard:
@@ -77,7 +79,7 @@ def split(placement: Placement, features: Floats, targets: Floats) -> list[Shard
             previous=np.where(here, np.searchsorted(kept, previous), NONE),
             steps=[
                 _batches(np.flatnonzero(phases == phase), snapshots)
-                for phase in range(2 * len(placement.handovers) + 2)
+                for phase in range(2 * len(placement.handovers) + 1)
             ],
             neighbours=leg(placement.neighbours, owned, owned),
             embeddings=leg(placement.embeddings, owned, kept),

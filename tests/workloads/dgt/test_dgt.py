@@ -10,6 +10,9 @@ from swot import InputError
 pytest.importorskip("mtkahypar")
 from swot.workloads import dgt
 from swot.workloads.dgt.launch import deviation
+from swot.workloads.dgt.nets import stars
+from swot.workloads.dgt.pipeline import computing_us
+from swot.workloads.dgt.stays import find_stays, with_fewer_moves
 from swot.workloads.dgt.timeline import cut_into_snapshots
 
 SAMPLE = Path(__file__).parents[3] / "examples/graphs/messages.csv"
@@ -116,6 +119,40 @@ def test_partial_sums_send_the_fewest_rows_that_serve_every_cut_edge(seed):
     assert len(dgt.Placement(timeline, owners, owners, True).neighbours.senders) == 2 * len(cover)
 
 
+def test_stars_around_a_cover_cost_what_the_placement_sends(plan):
+    placement = scattered(plan.placement.timeline)
+    nets = stars(placement.timeline, placement)
+    spans = [
+        len(set(placement.owners[pins])) - 1 for pins in np.split(nets.indices, nets.indptr[1:-1])
+    ]
+    assert 2 * sum(spans) == len(placement.neighbours.senders)
+
+
+def test_phases_follow_the_handovers_and_keep_the_parts_level():
+    edges = dgt.Edges.of(*np.random.default_rng(0).integers(600, size=(2, 600)), np.arange(600) % 6)
+    timeline = cut_into_snapshots(edges, SETTINGS)
+    placement = dgt.Placement(timeline, timeline.snapshots // 2, timeline.snapshots // 2)
+    previous, phases, keepers = placement.timeline.previous, placement.phases, placement.keepers
+    moved = (previous >= 0) & (keepers[previous] != keepers)
+    assert (phases[moved] // 2 > (phases[previous[moved]] + 1) // 2).all()
+    assert len(placement.handovers) == np.bincount(placement.timeline.vertices[moved]).max()
+
+    def busiest_steps(phases):
+        return sum(np.bincount(keepers[phases == phase]).max() for phase in set(phases))
+
+    at_once = placement.stays.moves_before[placement.stays.of]
+    assert busiest_steps(phases) < 0.9 * busiest_steps(at_once)
+
+
+def test_only_restless_vertices_give_up_stays_and_the_shortest_first():
+    edges = dgt.Edges.of([0] * 6, [1] * 6, range(6))
+    timeline = cut_into_snapshots(edges, dgt.Settings(parts=2))
+    keepers = np.array([[0, 0, 1, 0, 1, 1], [1, 0, 0, 0, 0, 0]]).T.ravel()
+    assert find_stays(timeline, keepers).rounds == 3
+    calmer = with_fewer_moves(timeline, keepers, 1)
+    assert calmer.reshape(6, 2).T.tolist() == [[0, 0, 0, 0, 1, 1], [1, 0, 0, 0, 0, 0]]
+
+
 def test_snapshots_and_edge_life():
     edges = dgt.Edges.of([0, 1, 2], [1, 2, 3], [0.0, 0.1, 0.3])
 
@@ -132,7 +169,8 @@ def test_overlap_shortens_the_schedule(edges):
     settings = dgt.Settings(parts=3, tflops=0.05)
     placement = dgt.plan(edges, settings).placement
     compute_us = 3 * placement.timeline.flop.sum() / 3 / 0.05e6
-    assert compute_us < dgt.iteration_us(placement) < dgt.iteration_us(placement, overlap=False)
+    assert compute_us < computing_us(placement) < dgt.iteration_us(placement)
+    assert dgt.iteration_us(placement) < dgt.iteration_us(placement, overlap=False)
     serial = dgt.iteration_job(placement, overlap=False).collectives
     assert all(later.after == (n,) for n, (_, later) in enumerate(pairwise(serial)))
 
