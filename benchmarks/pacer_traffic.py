@@ -4,6 +4,7 @@ Each figure is a share of METIS with a degree cache, on minibatches that no plan
 """
 
 import sys
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -31,9 +32,8 @@ OUT = Path(__file__).parent / "out"
 
 def one_case(edges: pacer.Edges, settings: pacer.Settings) -> dict[str, float]:
     plan = pacer.plan(edges, settings)
-    peer_plan = pacer.Plan(
-        plan.task, plan.metis, by_formula(plan.task, plan.metis.trainers), plan.metis
-    )
+    formula = by_formula(plan.task, plan.metis.trainers)
+    peer_plan = replace(plan, partition=plan.metis, frequencies=formula)
     ours, helped = pacer.measure(plan), pacer.measure(peer_plan)
     sizes = [*pacer.baselines(plan).values(), *static_plan_bytes(plan), helped.bytes, ours.bytes]
     busiest = ours.gathered_rows.max() / helped.gathered_rows.max()

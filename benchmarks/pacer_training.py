@@ -16,7 +16,6 @@ import torch
 from swot.models.base import Floats, Ints
 from swot.workloads import pacer
 from swot.workloads.pacer.sage import GraphSage, train
-from swot.workloads.pacer.task import Stream
 
 from .measuring import print_machine, print_table
 from .pacer_traffic import DATA
@@ -42,7 +41,7 @@ def main() -> None:
         model, began = GraphSage([FEATURES, 64, 64, classes]), time.perf_counter()
         return train(model, minibatches, labels), (time.perf_counter() - began) / STEPS
 
-    samples = islice(plan.task.samples(plan.partition.trainers, 0, Stream.TRAINING), STEPS)
+    samples = islice(plan.task.samples(plan.partition.trainers, 0), STEPS)
     expected, _ = timed(pacer.Minibatch(s, torch.from_numpy(features[s.vertices])) for s in samples)
     print(f"Without the loader, the loss goes from {expected[0]:.3f} to {expected[-1]:.3f}.")
 

@@ -32,8 +32,6 @@ class Layout(NamedTuple):
 
 
 def find_layout(rows: list[Row], timed: bool, columns: Sequence[str | int] | None) -> Layout:
-    if not rows:
-        raise InputError("holds no edges")
     [(width, _)] = Counter(len(row.cells) for row in reversed(rows)).most_common(1)
     later = [row.cells for row in rows[len(rows) // 2 :] if len(row.cells) == width]
     later = later or [row.cells for row in rows if len(row.cells) == width]

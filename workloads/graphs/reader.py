@@ -26,6 +26,7 @@ from .times import DateOrder, read_times
 Column: TypeAlias = NDArray[Any]
 
 _CHUNK_CHARACTERS = 2**20
+_FIRST_CHUNK_CHARACTERS = 2**15  # it shows the layout, and so always takes the slow path
 _LONGEST_LINE = 2**16
 # Comments as KONECT and Matrix Market write them, and the attributes that NetworkX appends.
 _NOT_DATA = re.compile(r"^[ \t]*(?:%|//|```).*| \{(?:'.*)?\}$|[ \t]+# .*", re.MULTILINE)
@@ -52,7 +53,8 @@ def read_edges(
         for line, text in _chunks(path):
             table = _whole_numbers(text, line, layout) if layout else None
             if table is None:
-                rows = _rows(text, line)
+                if not (rows := _rows(text, line)):
+                    continue
                 if layout is None:
                     layout = find_layout(rows, timed, columns)
                     rows = rows[layout.headings :]
@@ -96,14 +98,14 @@ def _chunks(path: AnyPath) -> Iterator[tuple[int, str]]:
         if str(path) != STANDARD_STREAM:
             opener: Any = gzip.open if Path(path).suffix.lower() == ".gz" else open
             file = stack.enter_context(opener(path, "rt", encoding="utf-8-sig"))
-        line = 0
+        line, size = 0, _FIRST_CHUNK_CHARACTERS
         try:
-            while text := file.read(_CHUNK_CHARACTERS):
+            while text := file.read(size):
                 text += (end := file.readline(_LONGEST_LINE))
                 if len(end) == _LONGEST_LINE:
                     raise InputError(f"has a line of more than {_LONGEST_LINE:,} characters")
                 yield line, text
-                line += text.count("\n")
+                line, size = line + text.count("\n"), _CHUNK_CHARACTERS
         except (EOFError, zlib.error) as error:
             raise InputError(f"is damaged: {error}") from None
 

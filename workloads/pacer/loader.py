@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ...models.base import Ints
 from .sampler import Sample
-from .task import Plan, Stream
+from .task import Plan
 
 Rows: TypeAlias = NDArray[Any]
 Fetch: TypeAlias = Callable[[int, Ints], Rows]
@@ -77,7 +77,7 @@ class Loader:
         self._coming: Future[tuple[Sample, Rows]] | None = None
         self._owners, self._steps = plan.partition.owners, task.steps
         self._lookahead = task.settings.lookahead
-        self._samples = task.samples(plan.partition.trainers, part, Stream.TRAINING, run)
+        self._samples = task.samples(plan.partition.trainers, part, run)
         self._ahead = deque(islice(self._samples, self._lookahead))
         self._usual_wait = 1 / (plan.frequencies[:, part] + 1e-9)
         self._wait = self._lookahead + self._usual_wait

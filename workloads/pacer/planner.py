@@ -1,5 +1,7 @@
 """From a graph and a sampler to a plan."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,51 +9,45 @@ from ...models.base import Floats, Ints
 from ...models.errors import InputError
 from ..graphs.assignment import assign
 from ..graphs.edges import Edges, adjacency
-from .frequencies import estimate, gathered_rows
+from .frequencies import estimate, gathered_rows, presample
 from .metis import metis_partition
 from .seeds import SeedSearch
-from .task import Partition, Plan, Settings, Stream, Task
+from .task import Counts, Partition, Plan, Settings, Stream, Task
 
 MOST_FREQUENCIES = 2**30
 _EDGES_FOR_METIS = 4e6
-_MOST_STARTS = 4
-_SWEEPS = 16
+_MOST_METIS_RUNS = 4
 _WORK_SLACK = 1.03
 
 
 def plan(edges: Edges, settings: Settings, train: ArrayLike | None = None) -> Plan:
     """`train` is the training vertices' numbers, or a mask. The same input gives the same plan."""
     task = _task(edges, settings, train)
-    attempts = int(np.clip(_EDGES_FOR_METIS / task.graph.nnz, 1, _MOST_STARTS))
-    found = sorted((metis_partition(task, n) for n in range(attempts)), key=lambda pair: pair[0])
-    starts = [partition for _, partition in found]
-
-    metis = starts[0]
-
-    def completed(trainers: Ints) -> Plan:
-        frequencies = estimate(task, trainers)
-        return Plan(task, Partition(_owners(task, frequencies), trainers), frequencies, metis)
+    attempts = int(np.clip(_EDGES_FOR_METIS / task.graph.nnz, 1, _MOST_METIS_RUNS))
+    _, metis = min((metis_partition(task, n) for n in range(attempts)), key=lambda pair: pair[0])
 
     # The search works on a rough model, so what it finds must also win on real samples.
-    candidates = [*_searched(task, starts)[:1], metis.trainers]
-    return min(map(completed, candidates), key=_expected_fetches)
+    candidates = [*_searched(task, metis.trainers), metis.trainers]
+    sampled = presample(task, candidates)
+
+    def completed(trainers: Ints, counts: Counts) -> Plan:
+        frequencies = estimate(task, trainers, counts)
+        partition = Partition(_owners(task, frequencies), trainers)
+        return Plan(task, partition, frequencies, metis, sampled[-1])
+
+    return min(map(completed, candidates, sampled), key=_expected_fetches)
 
 
-def _searched(task: Task, starts: list[Partition]) -> list[Ints]:
-    """Trainers, best first, whose busiest part has about the work of the first start's."""
+def _searched(task: Task, trainers: Ints) -> Iterator[Ints]:
+    """Better trainers, unless their busiest part would have more work than it has now."""
     search = SeedSearch(task, np.random.default_rng([task.settings.seed, Stream.PLANNER]))
-    sweeps = int(np.clip(search.affordable_sweeps, 3, _SWEEPS))
-    most_rows = gathered_rows(task, starts[0].trainers).max()
-    found = []
-    for start in starts[: max(1, search.affordable_sweeps // sweeps)]:
-        trainers, rows = start.trainers, gathered_rows(task, start.trainers)
-        for polishing in (False, True):
-            limits = search.rows(trainers) * most_rows / rows
-            trainers = search.improve(trainers, sweeps, limits, polishing)
-            if (rows := gathered_rows(task, trainers)).max() <= _WORK_SLACK * most_rows:
-                found.append(trainers)
-                break
-    return sorted(found, key=search.traffic)
+    rows = gathered_rows(task, trainers)
+    most_rows = rows.max()
+    for polishing in (False, True):
+        trainers = search.improve(trainers, search.rows(trainers) * most_rows / rows, polishing)
+        if (rows := gathered_rows(task, trainers)).max() <= _WORK_SLACK * most_rows:
+            yield trainers
+            return
 
 
 def _expected_fetches(plan: Plan) -> float:

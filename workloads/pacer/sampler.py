@@ -1,13 +1,15 @@
 """Neighbour sampling, as GraphSAGE does it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ...models.base import Ints
+
+MOST_TOGETHER = 64  # the bits in a word
 
 
 @dataclass(frozen=True)
@@ -31,27 +33,50 @@ class Sample:
         return self.vertices[: self.blocks[-1].width]
 
 
+def minibatches(seeds: Ints, steps: int, rng: np.random.Generator) -> Iterator[Ints]:
+    """Epoch after epoch, `seeds` shuffled and cut into `steps` pieces."""
+    while True:
+        yield from np.array_split(rng.permutation(seeds), steps)
+
+
 def samples(
-    graph: csr_array, seeds: Ints, steps: int, fanouts: Sequence[int], rng: np.random.Generator
+    graph: csr_array, batches: Iterable[Ints], fanouts: Sequence[int], rng: np.random.Generator
 ) -> Iterator[Sample]:
-    """Epoch after epoch, `seeds` shuffled and cut into `steps` minibatches."""
     position = np.full(graph.shape[0], -1, np.int32)
-    for _ in count():
-        for vertices in np.array_split(rng.permutation(seeds), steps):
-            blocks = []
-            position[vertices] = np.arange(len(vertices))
-            for fanout in fanouts:
-                targets, neighbours = draw(graph, vertices, fanout, rng)
-                width = len(vertices)
-                fresh = neighbours.compress(position.take(neighbours) < 0)
-                # Of a vertex's repeats only one reads its own number back: quicker than sorting.
-                position[fresh] = numbers = np.arange(len(fresh), dtype=np.int32)
-                fresh = fresh.compress(position.take(fresh) == numbers)
-                position[fresh] = width + np.arange(len(fresh))
-                vertices = np.concatenate([vertices, fresh])
-                blocks.append(Block(position.take(neighbours), targets, width))
-            position[vertices] = -1
-            yield Sample(vertices, tuple(reversed(blocks)))
+    for vertices in batches:
+        blocks = []
+        position[vertices] = np.arange(len(vertices))
+        for fanout in fanouts:
+            targets, neighbours = draw(graph, vertices, fanout, rng)
+            width = len(vertices)
+            fresh = neighbours.compress(position.take(neighbours) < 0)
+            # Of a vertex's repeats only one reads its own number back: quicker than sorting.
+            position[fresh] = numbers = np.arange(len(fresh), dtype=np.int32)
+            fresh = fresh.compress(position.take(fresh) == numbers)
+            position[fresh] = width + np.arange(len(fresh))
+            vertices = np.concatenate([vertices, fresh])
+            blocks.append(Block(position.take(neighbours), targets, width))
+        position[vertices] = -1
+        yield Sample(vertices, tuple(reversed(blocks)))
+
+
+def reached_together(
+    graph: csr_array, batches: Sequence[Ints], fanouts: Sequence[int], rng: np.random.Generator
+) -> tuple[Ints, NDArray[np.uint8]]:
+    """What is reached by up to MOST_TOGETHER minibatches, and [vertex, minibatch] as 0 or 1.
+
+    Each is a true sample, but at a hop a vertex draws its neighbours once for them all.
+    """
+    marks = np.zeros(graph.shape[0], np.min_scalar_type(2 ** len(batches) - 1))
+    for bit, seeds in enumerate(batches):
+        marks[seeds] |= 1 << bit
+    for fanout in fanouts:
+        frontier = np.flatnonzero(marks != 0)
+        targets, neighbours = draw(graph, frontier, fanout, rng)
+        np.bitwise_or.at(marks, neighbours, marks.take(frontier).take(targets))
+    vertices = np.flatnonzero(marks != 0)
+    octets = marks.take(vertices)[:, None].view(np.uint8)
+    return vertices, np.unpackbits(octets, axis=1, count=len(batches), bitorder="little")
 
 
 def draw(

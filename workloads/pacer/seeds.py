@@ -5,6 +5,7 @@ since it can cache the vertex instead; and the part that needs it most stores it
 """
 
 import math
+from functools import reduce
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -15,12 +16,14 @@ from .frequencies import edges_per_seed
 from .sampler import draw
 from .task import Task
 
-_REACH_ENTRIES = 3e7
+_REACH_ENTRIES = 8e6
 _SEEDS_SHARING_DRAWS = 256
 _LEAST_PRICE = 0.02
 _FIRST_GROUPS, _LAST_GROUPS = 2, 24
 _TOLL_GAIN = 3
-_WORK = 6e9
+_PRICE_ROUNDS = 4
+_WORK = 1.5e9
+_FEWEST_SWEEPS, _MOST_SWEEPS = 3, 16
 
 
 class SeedSearch:
@@ -35,56 +38,52 @@ class SeedSearch:
         self._usual_chance = (squares / sums)[:, None]
         self._one_hot = np.eye(self._parts, dtype=np.float32)
         sweep = self._parts * (3 * self._chances.nnz + 100 * self._chances.shape[1])
-        self.affordable_sweeps = int(_WORK / sweep)
-
-    def traffic(self, trainers: Ints) -> float:
-        """Rows fetched in a step, if storage were free of balance."""
-        remote = self._remote(self._needs(trainers))
-        return float(np.sort(remote)[: max(0, len(remote) - self._copies)].sum())
+        self._sweeps = int(np.clip(_WORK / sweep, _FEWEST_SWEEPS, _MOST_SWEEPS))
 
     def rows(self, trainers: Ints) -> Floats:
         """How many rows each part's minibatch gathers."""
-        return np.asarray(self._needs(trainers).sum(axis=0))
+        return _rows(self._hazard(trainers))
 
-    def improve(self, trainers: Ints, sweeps: int, most_rows: Floats, polishing: bool) -> Ints:
+    def improve(self, trainers: Ints, most_rows: Floats, polishing: bool) -> Ints:
         """Take out a group of seeds and deal it back, with groups shrinking as in annealing.
 
         Each part keeps its count of seeds, and a toll keeps its `rows` near `most_rows`.
         """
         trainers, tolls = trainers.copy(), np.zeros(self._parts, np.float32)
-        for progress in np.linspace(0.7 * polishing, 1, sweeps).tolist():
-            hazard = self._hazards.T @ self._one_hot[trainers]
+        hazard = self._hazard(trainers)
+        for progress in np.linspace(0.7 * polishing, 1, self._sweeps).tolist():
             price = self._price(-np.expm1(-hazard))
             groups = int(_FIRST_GROUPS * (_LAST_GROUPS / _FIRST_GROUPS) ** progress)
             order = self._rng.permutation(len(trainers))
             for group in np.array_split(order, min(groups, len(order) // 2)):
-                rows = len(hazard) - np.exp(-hazard).sum(axis=0)
-                tolls = np.maximum(
-                    0, tolls + (rows / (most_rows + 1e-6) - 1) * (_TOLL_GAIN / groups)
-                )
-                hazards = self._hazards[group].T
-                hazard -= hazards @ self._one_hot[trainers[group]]
-                unreached = np.exp(hazard * (-len(order) / (len(order) - len(group))))
-                ceiling = np.minimum(1 - unreached.min(axis=1, keepdims=True), price)
+                excess = _rows(hazard) / (most_rows + 1e-6) - 1
+                tolls = np.maximum(0, tolls + excess * (_TOLL_GAIN / groups), dtype=np.float32)
+                hazards, before = self._hazards[group], trainers[group]
+                others = hazard - hazards.T @ self._one_hot[before]
+                unreached = np.exp(others * (-len(order) / (len(order) - len(group))))
+                least = reduce(np.minimum, unreached.T)  # `min` is slow along so short an axis
+                ceiling = np.minimum(1 - least, price)[:, None]
                 softness = self._usual_chance + ceiling * (1 - progress)
                 paid = np.clip(0.5 + (ceiling - 1 + unreached) / softness, 0, 1)
                 costs = self._chances[group] @ (unreached * (paid + tolls))
-                room = np.bincount(trainers[group], minlength=self._parts)
-                trainers[group] = assign(-costs, room)
-                hazard += hazards @ self._one_hot[trainers[group]]
+                room = np.bincount(before, minlength=self._parts)
+                trainers[group] = after = assign(-costs, room, rounds=_PRICE_ROUNDS)
+                moved = np.flatnonzero(after != before)
+                hazard += hazards[moved].T @ (self._one_hot[after] - self._one_hot[before])[moved]
         return trainers
 
-    def _needs(self, trainers: Ints) -> Floats:
-        return np.asarray(-np.expm1(-(self._hazards.T @ self._one_hot[trainers])))
-
-    def _remote(self, needs: Floats) -> Floats:
-        return np.sort(needs, axis=1)[:, :-1].ravel()
+    def _hazard(self, trainers: Ints) -> Floats:
+        return np.asarray(self._hazards.T @ self._one_hot[trainers])
 
     def _price(self, needs: Floats) -> float:
         """How often the coldest cached row is needed."""
-        remote = self._remote(needs)
+        remote = np.sort(needs, axis=1)[:, :-1].ravel()
         rank = max(0, len(remote) - 1 - self._copies)
         return max(_LEAST_PRICE, float(np.partition(remote, rank)[rank]))
+
+
+def _rows(hazard: Floats) -> Floats:
+    return np.asarray(len(hazard) - np.einsum("vp->p", np.exp(-hazard)))
 
 
 def _reach(task: Task, rng: np.random.Generator) -> tuple[csr_array, float]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,10 @@ from ...models.storage import AnyPath
 from ..graphs.archive import save_arrays
 from ..graphs.assignment import even_shares
 from ..graphs.edges import MOST_PARTS
-from .sampler import Sample, samples
+from .sampler import Sample, minibatches, samples
 
 _STORAGE_SLACK = 1.03
+Counts: TypeAlias = NDArray[np.uint8]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -82,10 +83,15 @@ class Task:
         parts = self.settings.parts
         return np.full(parts, math.ceil(_STORAGE_SLACK * self.vertices / parts))
 
-    def samples(self, trainers: Ints, part: int, stream: Stream, run: int = 0) -> Iterator[Sample]:
-        rng = np.random.default_rng([self.settings.seed, stream, part, run])
-        seeds = self.train[trainers == part]
-        return samples(self.graph, seeds, self.steps, self.settings.fanouts, rng)
+    def samples(self, trainers: Ints, part: int, run: int = 0) -> Iterator[Sample]:
+        """What the part trains on."""
+        rng = np.random.default_rng([self.settings.seed, Stream.TRAINING, part, run])
+        return samples(
+            self.graph, self.minibatches(trainers, part, rng), self.settings.fanouts, rng
+        )
+
+    def minibatches(self, trainers: Ints, part: int, rng: np.random.Generator) -> Iterator[Ints]:
+        return minibatches(self.train[trainers == part], self.steps, rng)
 
 
 @dataclass(frozen=True)
@@ -98,12 +104,16 @@ class Partition:
 
 @dataclass(frozen=True)
 class Plan:
-    """`frequencies[v, p]` is the chance that a minibatch of part p needs vertex v."""
+    """`frequencies[v, p]` is the chance that a minibatch of part p needs vertex v.
+
+    `metis` is the peers' partition, and `metis_sampled` counts the presampled needs there.
+    """
 
     task: Task
     partition: Partition
     frequencies: Floats
     metis: Partition
+    metis_sampled: Counts
 
     def cache(self, part: int) -> Ints:
         """Other parts' vertices that `part` keeps a copy of, hottest first."""

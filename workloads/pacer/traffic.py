@@ -9,9 +9,9 @@ from ...models.errors import InputError, SwotError
 from ...models.fabric import Fabric
 from ...models.job import Job
 from ..graphs.cluster import VALUE_BYTES, exchange, fabric_for
-from .frequencies import by_formula, by_sampling, touches
+from .frequencies import by_formula, touches
 from .loader import Loader
-from .task import Partition, Plan, Stream, Task, hottest
+from .task import Partition, Plan, Task, hottest
 
 STEPS = 32
 MOST_STEPS = 100_000
@@ -73,7 +73,7 @@ def measure(plan: Plan, steps: int = STEPS) -> Traffic:
 def baselines(plan: Plan, steps: int = STEPS) -> dict[str, int]:
     """Bytes with each peer's static cache on METIS, at the plan's memory and balance."""
     task, metis = plan.task, plan.metis
-    needed = touches(task, metis.trainers, Stream.TRAINING, steps)
+    needed = touches(task, metis.trainers, steps)
     formula = by_formula(task, metis.trainers)
     # Degree counts only within the sampler's reach of the part: far better than one list for all.
     degrees = np.bincount(task.graph.indices, minlength=task.vertices).astype(np.float32)
@@ -81,7 +81,7 @@ def baselines(plan: Plan, steps: int = STEPS) -> dict[str, int]:
     rankings = {
         "metis_no_cache": None,
         "metis_degree_cache": by_degree,
-        "metis_presampled_cache": by_sampling(task, metis.trainers) + 1e-9 * by_degree,
+        "metis_presampled_cache": plan.metis_sampled + by_degree / (degrees.max() + 1),
         "metis_salient_cache": formula,
         "metis_hindsight_cache": needed,
     }
@@ -91,7 +91,7 @@ def baselines(plan: Plan, steps: int = STEPS) -> dict[str, int]:
 def static_plan_bytes(plan: Plan, steps: int = STEPS) -> tuple[int, int]:
     """With the saved arrays and no loader; and with hindsight's cache on the same partition."""
     task, partition = plan.task, plan.partition
-    needed = touches(task, partition.trainers, Stream.TRAINING, steps)
+    needed = touches(task, partition.trainers, steps)
     return (
         _static_bytes(task, partition, needed, plan.frequencies),
         _static_bytes(task, partition, needed, needed),

@@ -127,6 +127,7 @@ def test_faults_are_named(saved, text, cause):
 
 def test_chunks_read_alike_on_the_quick_and_the_careful_path(saved, monkeypatch):
     monkeypatch.setattr(reader, "_CHUNK_CHARACTERS", 200)
+    monkeypatch.setattr(reader, "_FIRST_CHUNK_CHARACTERS", 200)
     rows = np.random.default_rng(0).integers(1, 50, (300, 3)).astype(str).tolist()
     rows[150][0], rows[250][1] = "007", "ann"
     lines = [",".join(row) for row in rows]
@@ -136,6 +137,10 @@ def test_chunks_read_alike_on_the_quick_and_the_careful_path(saved, monkeypatch)
     lines[200] = "4,,5"
     with pytest.raises(InputError, match="line 201 has no target"):
         read_edges(saved("\n".join(lines)), timed=True)
+
+
+def test_comments_may_outlast_the_first_chunk(saved):
+    assert pairs(read_edges(saved("# licence\n" * 5000 + "1 2\n2 3\n"))) == [(1, 2), (2, 3)]
 
 
 def test_gzip(saved):

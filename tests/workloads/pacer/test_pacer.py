@@ -10,9 +10,8 @@ from swot import Fabric, InputError
 
 pytest.importorskip("mtkahypar")
 from swot.workloads import pacer
-from swot.workloads.pacer.frequencies import by_formula, touches
+from swot.workloads.pacer.frequencies import by_formula, presample, touches
 from swot.workloads.pacer.sampler import draw
-from swot.workloads.pacer.task import Stream
 from swot.workloads.pacer.traffic import static_plan_bytes
 
 ROOT = Path(__file__).parents[3]
@@ -39,7 +38,7 @@ def changed(plan, **settings):
 
 
 def samples(plan, part, count):
-    return islice(plan.task.samples(plan.partition.trainers, part, Stream.TRAINING), count)
+    return islice(plan.task.samples(plan.partition.trainers, part), count)
 
 
 def test_neighbours_are_drawn_evenly_and_without_repeats(plan):
@@ -70,9 +69,19 @@ def test_an_epoch_has_each_seed_once_and_only_real_edges(plan):
 
 def test_frequencies_predict_fresh_minibatches_better_than_the_formula(plan):
     trainers = plan.partition.trainers
-    truth = touches(plan.task, trainers, Stream.TRAINING, 300) / 300
+    truth = touches(plan.task, trainers, 300) / 300
     error = np.abs(plan.frequencies - truth).mean()
     assert error < min(0.015, np.abs(by_formula(plan.task, trainers) - truth).mean())
+
+
+@pytest.mark.parametrize("copies", [1, 3, 17])
+def test_parts_that_share_draws_need_what_they_would_alone(plan, copies):
+    trainers = plan.partition.trainers
+    truth = touches(plan.task, trainers, 200) / 200
+    *_, last = presample(plan.task, [(trainers + 1) % 4] * copies + [trainers], 200)
+    noise = np.sqrt(2 * truth * (1 - truth) / 200)
+    assert np.abs(last / 200 - truth).mean() < noise.mean()
+    assert last.sum(axis=0) / 200 == pytest.approx(truth.sum(axis=0), rel=0.03)
 
 
 def test_plan_and_peers_have_the_same_balance_and_memory(plan):
