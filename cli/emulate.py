@@ -19,6 +19,7 @@ from .verify import SCHEDULE_HELP
 
 _MOST_RUNS = 10_000
 _LONG_S = 20
+_NOBODY_JOINED = 'nothing ran on the plan: use init_process_group("swot") or swot.mpi.world()'
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -93,6 +94,8 @@ def run(options: argparse.Namespace) -> int:
         print(_summary(result), file=sys.stderr if options.command else sys.stdout)
     if result.error:
         print(f"swot: {result.error}", file=sys.stderr)
+    elif not result.ranks:
+        print(f"swot: {_NOBODY_JOINED}", file=sys.stderr)
     return 0 if result.passed else 1
 
 

@@ -47,7 +47,9 @@ def test_a_command_gets_torchruns_variables(path):
     names = "RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_ADDR"
     code, _, printed = emulate_cli(path, "--", "sh", "-c", "echo $" + " $".join(names))
     assert code == 0
-    assert sorted(printed.splitlines()) == [f"{rank} {rank} 3 127.0.0.1" for rank in range(3)]
+    *lines, hint = printed.splitlines()
+    assert sorted(lines) == [f"{rank} {rank} 3 127.0.0.1" for rank in range(3)]
+    assert "nothing ran on the plan" in hint
 
 
 def test_a_command_that_fails_ends_the_others(path, tmp_path):
