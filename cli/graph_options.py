@@ -18,7 +18,6 @@ from ..models.quantities import format_size
 from ..models.storage import STANDARD_STREAM, check_writable, write
 
 Settings = TypeVar("Settings", bound=BaseModel)
-_DEFAULT_FABRIC = "a node for each part, 4 switches, 100 Gbps, 200 us reconfiguration"
 
 
 def add_graph_arguments(parser: ArgumentParser, planner: str) -> None:
@@ -40,7 +39,7 @@ def add_graph_arguments(parser: ArgumentParser, planner: str) -> None:
             shown = "" if default is None else f" (default: {_spelled(default)})"
             kind = {tuple: _listed, float: _share}.get(type(default), str)
             parser.add_argument(flag, type=kind, metavar="X", help=f"{field.description}{shown}")
-    parser.add_argument("--fabric", metavar="FILE", help=f"(default: {_DEFAULT_FABRIC})")
+    parser.add_argument("--fabric", metavar="FILE", help=f"(default: {_default_fabric()})")
     parser.add_argument("-o", "--output", metavar="FILE", help="save the plan's arrays as .npz")
     parser.add_argument("--job", metavar="FILE", help="save the traffic as a job; - prints it")
     parser.add_argument("--plot", metavar="FILE", help="save a chart as .png, .svg or .pdf")
@@ -95,7 +94,14 @@ def show(options: Namespace, report: dict[str, Any], settings: BaseModel, lines:
     ]
     print(*lines, f"Assumed: {', '.join(assumed) or 'no settings'}", sep="\n", file=stream)
     if not options.fabric:
-        print(f"Assumed fabric: {_DEFAULT_FABRIC}", file=stream)
+        print(f"Assumed fabric: {_default_fabric()}", file=stream)
+
+
+def _default_fabric() -> str:
+    from ..workloads.graphs.cluster import DEFAULT_FABRIC
+
+    fields = "{switches} switches, {bandwidth}, {reconfiguration} reconfiguration"
+    return f"a node for each part, {fields.format_map(DEFAULT_FABRIC)}"
 
 
 def _spelled(value: object) -> str:

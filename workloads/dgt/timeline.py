@@ -40,7 +40,7 @@ class Settings(Input):
         1.0, description="a part's sustained compute rate, for the job's delays"
     )
     objective: Annotated[Objective, one_of(get_args(Objective))] = Field(
-        "bytes", description="what to choose the windows by: bytes or time"
+        "bytes", description="what to lessen: bytes or time"
     )
     seed: Position = Field(0, description="of every random choice")
 

@@ -73,6 +73,11 @@ def find_layout(rows: list[Row], timed: bool, columns: Sequence[str | int] | Non
     return Layout(headings, header, width, picked)
 
 
+def names_vertices(heading: str) -> bool:
+    name = _bare(heading)
+    return bool(name and re.fullmatch(rf"(?:train|training|seed)?{_VERTEX}s?|vertices", name))
+
+
 def _is_value(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _STAMP.fullmatch(cell))
 

@@ -43,9 +43,8 @@ class _Store:
     """Rows, found by vertex."""
 
     def __init__(self, all_vertices: int, vertices: Ints, rows: Rows) -> None:
-        self.vertices, self.rows = vertices, rows
-        self.slots = np.full(all_vertices, _ABSENT, np.int32)
-        self.slots[vertices] = np.arange(len(vertices))
+        self.vertices, self.slots = vertices, np.full(all_vertices, _ABSENT, np.int32)
+        self.replace(vertices, rows)
 
     def replace(self, vertices: Ints, rows: Rows) -> None:
         self.slots[self.vertices] = _ABSENT

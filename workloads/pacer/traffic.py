@@ -72,6 +72,7 @@ def measure(plan: Plan, steps: int = STEPS) -> Traffic:
 
 def baselines(plan: Plan, steps: int = STEPS) -> dict[str, int]:
     """Bytes with each peer's static cache on METIS, at the plan's memory and balance."""
+    check_steps(steps)
     task, metis = plan.task, plan.metis
     needed = touches(task, metis.trainers, steps)
     formula = by_formula(task, metis.trainers)

@@ -6,9 +6,10 @@ import pytest
 from swot import InputError
 
 pytest.importorskip("mtkahypar")
-from swot.workloads.graphs import reader
+from swot.workloads.graphs import lines as text_lines
 from swot.workloads.graphs.edges import Edges, adjacency
-from swot.workloads.graphs.reader import read_edges, read_vertices
+from swot.workloads.graphs.reader import read_edges
+from swot.workloads.graphs.vertex_list import read_vertices
 
 DAY = 86_400
 
@@ -40,6 +41,8 @@ def pairs(edges):
         "weight,dst,src\n1,2,10\n1,7000,2\n1,10,7000\n",
         '"10.0","2.0"\n"2","7,000"\n"7,000","10"\n',
         "1.00e+01 2.00e+00\n2.00e+00 7.00e+03\n7.00e+03 1.00e+01\n",
+        "1E+01,2E+00\n2,7E+03\n7E+03,10\n",
+        "10;2\n2;7\u00a0000\n7\u202f000;\uff11\uff10\n",
         "10 2 {}\n2 7000 {'weight': 3, 'a': 1}\n7000 10 {}\n",
     ],
 )
@@ -47,6 +50,20 @@ def test_spellings_of_one_graph(saved, text):
     edges = read_edges(saved(text))
     assert pairs(edges) == [(10, 2), (2, 7000), (7000, 10)]
     assert edges.ids.tolist() == [2, 10, 7000]
+
+
+def test_the_other_ids_show_what_a_point_is(saved):
+    assert pairs(read_edges(saved("1;1.000\n2.430;7\n"))) == [(1, 1000), (2430, 7)]
+    assert pairs(read_edges(saved("1.000;2.000\n2.000;7.000\n"))) == [(1, 2), (2, 7)]
+    addresses = [("192.168.100.101", "192.168.100.102")] * 2
+    assert pairs(read_edges(saved("\n".join(map(",".join, addresses))))) == addresses
+
+
+@pytest.mark.parametrize("cell", ["about 3", "3?", "3.5"])
+def test_a_spoilt_number_is_not_taken_for_a_new_vertex(saved, cell):
+    chain = "".join(f"{n},{n + 1}\n" for n in range(20))
+    with pytest.raises(InputError, match=r"line 21: .* stands where a vertex's number"):
+        read_edges(saved(f"{chain}5,{cell}\n{chain}"))
 
 
 @pytest.mark.parametrize("header", ["", "from,to\n", "Friends\nUser 1,User 2\n"])
@@ -126,8 +143,8 @@ def test_faults_are_named(saved, text, cause):
 
 
 def test_chunks_read_alike_on_the_quick_and_the_careful_path(saved, monkeypatch):
-    monkeypatch.setattr(reader, "_CHUNK_CHARACTERS", 200)
-    monkeypatch.setattr(reader, "_FIRST_CHUNK_CHARACTERS", 200)
+    monkeypatch.setattr(text_lines, "_CHUNK_CHARACTERS", 200)
+    monkeypatch.setattr(text_lines, "_FIRST_CHUNK_CHARACTERS", 200)
     rows = np.random.default_rng(0).integers(1, 50, (300, 3)).astype(str).tolist()
     rows[150][0], rows[250][1] = "007", "ann"
     lines = [",".join(row) for row in rows]
@@ -150,11 +167,35 @@ def test_gzip(saved):
         read_edges(saved(packed[:-9], "cut.gz"))
 
 
-def test_vertex_lists(saved):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id\n7000\n\n# more\n2\n2\n",
+        "7,000\n2.0\n",
+        "sep=,\nSeeds of run 2\n\nnode_id\n7000\n2\n",
+        "id,note\n7000,checked\n2,\n",
+        ",user\n10,7000\n11,2\n",
+    ],
+)
+def test_spellings_of_a_vertex_list(saved, text):
     edges = read_edges(saved("10,2\n2,7000\n"))
-    assert read_vertices(saved("id\n7000\n\n# more\n2\n2\n", "t.txt"), edges).tolist() == [0, 2]
-    with pytest.raises(InputError, match="line 1: no edge has the vertex '3'"):
-        read_vertices(saved("3\n2\n", "t.txt"), edges)
+    assert read_vertices(saved(text, "t.txt"), edges).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("3\n2\n", "line 1: no edge has the vertex '3'"),
+        ("ann\nbo\n2\n", "line 2: no edge has the vertex 'bo'"),
+        ("10,2\n2,7000\n", "line 1: .* one id on each line"),
+        ("id,set\n2,train\n10,test\n", "line 2: 'train' suggests that only some rows train"),
+        ("id\n", "lists no vertices"),
+    ],
+)
+def test_faults_in_a_vertex_list_are_named(saved, text, cause):
+    edges = read_edges(saved("10,2\n2,7000\n"))
+    with pytest.raises(InputError, match=cause):
+        read_vertices(saved(text, "t.txt"), edges)
 
 
 def test_repeats_and_self_loops_leave_the_graph():
