@@ -15,6 +15,7 @@ from ...models.base import Floats, Ints
 
 _TOTAL_WEIGHT = 2**28  # it counts in 32 bits
 _MOST_THREADS = 8
+_MOST_PINS_FOR_FLOWS = 300_000
 
 # Its presets spend nearly all their time on twenty rounds of first guesses and on refining every
 # level in full. Options replace a preset whole, so these name each deterministic algorithm.
@@ -49,7 +50,7 @@ r-jet-dynamic-rounds=1
 r-jet-initial-negative-gain=0.25
 r-jet-final-negative-gain=0.25
 """
-# The finest level alone, with flows, which cross the plateaus that single moves stop at.
+# The finest level alone.
 _POLISH = """
 c-t=1000000
 p-enable-community-detection=false
@@ -57,10 +58,13 @@ r-jet-num-iterations=6
 r-jet-dynamic-rounds=2
 r-jet-initial-negative-gain=0.75
 r-jet-final-negative-gain=0
+"""
+# Flows cross the plateaus that single moves stop at, but their time grows faster than the pins.
+_FLOWS = """
 r-flow-algo=deterministic
 r-flow-scaling=12
 r-flow-max-bfs-distance=8
-r-flow-max-num-pins=4000000
+r-flow-max-num-pins=4294967295
 r-flow-min-relative-improvement-per-round=0.03
 r-flow-time-limit-factor=0
 r-flow-find-most-balanced-cut=true
@@ -93,7 +97,9 @@ def partition(
     limits[limits.argmax()] = max(limits.max(), weights.max())
     library = _library()
     mtkahypar.set_seed(seed % 2**31)
-    draft, polish = _context(_DRAFT, seed), _context(_POLISH, seed)
+    pins, net_costs = _distinct(nets, costs)
+    flows = _FLOWS if sum(map(len, pins)) <= _MOST_PINS_FOR_FLOWS else ""
+    draft, polish = _context(_DRAFT, seed), _context(_POLISH + flows, seed)
     if thorough:
         draft = library.context_from_preset(mtkahypar.PresetType.DETERMINISTIC_QUALITY)
     slack = float(limits.sum() / weights.sum() - 1)
@@ -102,7 +108,6 @@ def partition(
         context.set_individual_target_block_weights(limits.tolist())
         context.logging = False
 
-    pins, net_costs = _distinct(nets, costs)
     hypergraph = library.create_hypergraph(
         draft, len(loads), len(pins), pins, weights.tolist(), net_costs
     )
