@@ -7,6 +7,7 @@ from ..options import Option
 from ..scheduling.network import Network
 
 UNSET, DARK = -1, -2
+_ANY = -1  # of the uses, as a link that changes can serve any
 
 
 class LinkState(NamedTuple):
@@ -29,6 +30,12 @@ class Use(NamedTuple):
     changes: bool
 
 
+class Keep(NamedTuple):
+    use: int
+    setting: int  # the link's, grown to hold the use's first circuit
+    waits: bool  # for the link's last piece, as they share a port
+
+
 class Handover(NamedTuple):
     length_us: float  # from when the collective is ready
     state: int  # its time is when the collective ends
@@ -43,15 +50,13 @@ class Handovers:
         self.longest_dark_us = max(link.dark_us for link in network.links)
         self.states: list[State] = []
         self._numbers: dict[State, int] = {}
-        alike: dict[object, list[int]] = {}
-        self._alike = [alike.setdefault(link.kind, []) for link in network.links]
-        for index, own in enumerate(self._alike):
-            own.append(index)
+        kinds: dict[object, int] = {}
+        self._kinds = [kinds.setdefault(link.kind, len(kinds)) for link in network.links]
         self.first = self._number(
             (LinkState(DARK if is_cold else UNSET, 0.0, UNSET),) * len(network.links)
         )
         self.move, self.closing_us = cache(self._move), cache(self._closing_us)
-        self._uses = cache(self._uses_of)
+        self._uses, self._keeps = cache(self._uses_of), cache(self._keeps_of)
 
     def _number(self, state: State) -> int:
         if state not in self._numbers:
@@ -71,57 +76,71 @@ class Handovers:
                 )
         return sorted(uses)
 
-    def _fit(
-        self, use: Use, link: int, own: LinkState, ready_us: float
-    ) -> tuple[float, int, float, int]:
-        """How late the link makes the option, how ill it suits, its last use, and its setting."""
-        network = self.network
-        if own.held == UNSET:
-            return 0.0, 2, 0.0, use.first
-        is_local = network.links[link].local
-        grown = (
-            None
-            if own.held == DARK
-            else use.first
-            if is_local
-            else network.union(own.held, use.first)
-        )
-        if grown is None:
-            lit_us, suits, grown = own.free_us + network.links[link].dark_us, 3, use.first
-        else:
-            lit_us = own.free_us if network.share_a_port(own.held, use.first) else ready_us
-            suits = int(grown != own.held)
-        return max(0.0, lit_us - ready_us - use.start_us), suits, own.free_us, grown
+    def _keeps_of(self, option: Option, kind: int, held: int) -> list[Keep]:
+        """The uses that a link of this kind can serve without a change."""
+        network, keeps = self.network, []
+        for number, use in enumerate(self._uses(option) if held >= 0 else ()):
+            if self._kinds[use.link] == kind:
+                is_local = network.links[use.link].local
+                setting = use.first if is_local else network.union(held, use.first)
+                if setting is not None:
+                    keeps.append(Keep(number, setting, network.share_a_port(held, use.first)))
+        return keeps
+
+    def _match(
+        self, before: State, ready_us: float, option: Option
+    ) -> tuple[float, dict[int, tuple[Use, int]]]:
+        """How late the links make the option, and the use and the setting of each that it takes.
+
+        Links go in the order of how late they would make it, and then of how well they suit.
+        """
+        uses, links = self._uses(option), self.network.links
+        offers: list[tuple[float, int, float, int, int, int]] = []
+        for link, (held, free_us, _) in enumerate(before):
+            for number, setting, waits in self._keeps(option, self._kinds[link], held):
+                late_us = max(0.0, free_us - ready_us - uses[number].start_us) if waits else 0.0
+                offers.append((late_us, setting != held, free_us, number, link, setting))
+        keepable = {offer[3] for offer in offers}
+        for link, (held, free_us, _) in enumerate(before):
+            late_us = 0.0 if held == UNSET else max(0.0, free_us + links[link].dark_us - ready_us)
+            offers.append((late_us, 2 if held == UNSET else 3, free_us, _ANY, link, held))
+        left = {n: uses[n] for n in sorted(range(len(uses)), key=keepable.__contains__)}
+        taken: dict[int, tuple[Use, int]] = {}
+        latest_us = 0.0
+        for late_us, _, _, number, link, setting in sorted(offers):
+            if link in taken:
+                continue
+            if number == _ANY:
+                kind = self._kinds[link]
+                number = next((n for n in left if self._kinds[left[n].link] == kind), _ANY)
+                if number != _ANY:
+                    late_us, setting = late_us - left[number].start_us, left[number].first
+            if use := left.pop(number, None):
+                taken[link], latest_us = (use, setting), max(latest_us, late_us)
+                if not left:
+                    break
+        return latest_us, taken
 
     def _move(self, state: int, ready_us: float, option: Option, is_early: bool) -> Handover:
         """`ready_us` is relative to the state. `is_early`: too soon in the job to hide a change."""
-        before, uses = self.states[state], self._uses(option)
-        fits = sorted(
-            (self._fit(use, link, before[link], ready_us), number, link)
-            for number, use in enumerate(uses)
-            for link in self._alike[use.link]
-        )
-        taken: dict[int, tuple[Use, int, int]] = {}
-        links: dict[int, int] = {}
-        late_us = 0.0
-        for (own_us, suits, _, setting), number, link in fits:
-            if link not in taken and uses[number].link not in links:
-                taken[link], links[uses[number].link] = (uses[number], suits, setting), link
-                late_us = max(late_us, own_us)
+        before = self.states[state]
+        late_us, taken = self._match(before, ready_us, option)
         length_us = late_us + option.time_us
         after = []
         for link, (held, free_us, restore) in enumerate(before):
             free_us -= ready_us + length_us
             if link in taken:
-                use, suits, setting = taken[link]
+                use, setting = taken[link]
+                is_shared = setting not in (held, use.first)  # others may still be sending on it
                 if held == UNSET and self.repeats and is_early:
                     restore = use.first
                 held = use.last if use.changes else setting
-                free_us = max(free_us if suits == 1 else -length_us, use.end_us - option.time_us)
+                free_us = max(free_us if is_shared else -length_us, use.end_us - option.time_us)
             free_us = (
                 0.0 if held == UNSET else max(round(free_us, 3), -self.network.links[link].dark_us)
             )
             after.append(LinkState(held, free_us, restore))
+        links = {use.link: link for link, (use, _) in taken.items()}
         return Handover(length_us, self._number(tuple(after)), links)
 
     def _closing_us(self, state: int) -> float:

@@ -1,5 +1,6 @@
 """Search along the collectives, in the order in which they start, for each one's option."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -117,15 +118,21 @@ class Sequencer:
         for index in self.order:
             options, delay_us = options_of(self.menus[index]), self.job.collectives[index].delay
             best: dict[int, tuple[float, float, int, _Path, Option, dict[int, int]]] = {}
-            for path in paths:
-                ready_us = path.ready_us.get(index, 0.0) + delay_us
-                since_us = min(round(ready_us - path.time_us, 3), dark_us + 1e3)
-                for option in options:
+            tail_us, worst_kept = self.tails_us[index], (math.inf, math.inf)
+            for option in options:
+                if len(best) >= width:
+                    worst_kept = sorted(own[:2] for own in best.values())[width - 1]
+                for path in paths:
+                    ready_us = path.ready_us.get(index, 0.0) + delay_us
+                    end_us = ready_us + option.time_us
+                    if (max(path.promise_us, end_us + tail_us), end_us) > worst_kept:
+                        continue
+                    since_us = min(round(ready_us - path.time_us, 3), dark_us + 1e3)
                     length_us, state, links = handovers.move(
                         path.state, since_us, option, ready_us < dark_us
                     )
                     end_us = ready_us + length_us
-                    promise_us = max(path.promise_us, end_us + self.tails_us[index])
+                    promise_us = max(path.promise_us, end_us + tail_us)
                     if state not in best or (promise_us, end_us) < best[state][:2]:
                         best[state] = promise_us, end_us, state, path, option, links
             paths = []
