@@ -1,5 +1,7 @@
 """Search for the group elements that the slots multiply by: the circuits of a Cayley graph."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ from .groups import divisors
 from .task import Span
 
 _WORK = 8e6  # positions looked up in one search
+_TRIES_OF_EACH = 6  # set, where there are few
 _FAR = 20_000
 _CLOSE_LOOK = 2_000  # positions × circuits of the sets whose ports' loads are worked out
 _UNEVEN = 0.7  # routing wins back the rest, by detours
@@ -51,6 +54,7 @@ def search(aim: Aim, groups: list[Symmetry], expected_rounds: int) -> Found | No
         * np.clip(_WORK / cells, 40, 600 if len(aim.spans) > 1 or aim.early_rounds else 40)
     )
     batch = int(np.clip(tries // 14, 4, max(4, 2e6 // cells)))
+    tries = min(tries, _TRIES_OF_EACH * max(climber.choices for climber in climbers))
     for climber in climbers:
         climber.draw(batch)
     for generation in range(tries // batch):
@@ -76,6 +80,14 @@ class _Climber:
         self.generators = np.zeros(self.shape, int)
         self.peers = np.zeros((*self.shape, symmetry.order), np.int32)
         self.found: Found | None = None
+
+    @property
+    def choices(self) -> int:
+        """How many different sets there are, as slots that are alike can swap their elements."""
+        aim = self.aim
+        alike = Counter(zip(aim.spans, aim.duplex, aim.block_us, map(len, self.pools), strict=True))
+        epoch = math.prod(math.comb(kind[-1] + slots - 1, slots) for kind, slots in alike.items())
+        return int(epoch ** self.shape[0])
 
     def draw(self, batch: int) -> None:
         generators = np.empty((batch, *self.shape), int)

@@ -24,6 +24,7 @@ _FEW_PASSES = 8
 _DEAREST = 120.0  # keeps exp(-price) of a whole path within floating point
 _SHARPEST = 12.0  # the mean price of a port at which sharpening stops
 _WORK = 1.4e8  # cells of all passes
+_CLOSE_ENOUGH = 1e-4
 _STEP, _MOMENTUM = 0.6, 0.7
 _GRAINS = 400  # to a port and round, where latency does not hide their rounding
 
@@ -61,6 +62,8 @@ class Router:
         self.column = column
         self.mass = np.zeros((positions, len(self.targets)))
         self.mass[self.demand.source, column] = self.demand.elements
+        busiest = max(self.mass.sum(axis=0).max(), self.mass.sum(axis=1).max())
+        self._ports_us = busiest / self.rates.sum(axis=1).max()  # no routing is quicker
         self.prices = np.zeros(self.open.shape)
         self.sending_us = np.inf
         self.best: _Pass | None = None
@@ -84,6 +87,8 @@ class Router:
             longest = times.max(axis=(1, 2), keepdims=True)
             if longest.sum() < self.sending_us:
                 self.sending_us, self.prices, self.best = float(longest.sum()), prices, spread
+            if self.sending_us <= self._ports_us * (1 + _CLOSE_ENOUGH):
+                break
             hops = max(1.0, spread.loads.sum() / self.mass.sum())
             excess = np.log(np.maximum(times / np.maximum(longest, 1e-30), 0.03))
             moved = _project(
