@@ -15,6 +15,7 @@ from ..options import Option, Setup
 from ..tasks import Team
 
 _OWN_OPTIONS = 3
+_TOO_SLOW = 1.25  # for its share; past that, a collective also gets circuits of its own
 
 
 class Variants:
@@ -30,6 +31,7 @@ class Variants:
             m.is_free for m in busy
         )
         self.steady: dict[Menu, dict[int, Option]] = {menu: {} for menu in self.repeats}
+        self._unshared: dict[Menu, list[Option]] = {menu: [] for menu in self.repeats}
         self.shares: list[list[int]] = []
         for circle in self.circles:
             switches = max(sum(not s.local for s in team.task.slots) for team in circle[0].teams)
@@ -38,24 +40,37 @@ class Variants:
                 self._add(circle, share, switches)
 
     def of(self, menu: Menu) -> list[Option]:
-        return list(dict.fromkeys([*menu.options[:_OWN_OPTIONS], *self.steady[menu].values()]))
+        steady = self.steady[menu].values()
+        return list(dict.fromkeys([*menu.options[:_OWN_OPTIONS], *steady, *self._unshared[menu]]))
 
     def _add(self, circle: list[Menu], share: int, switches: int) -> None:
         topologies: dict[bytes, Topology] = {}
         for menu in sorted(circle, key=lambda menu: -menu.options[0].time_us * self.repeats[menu]):
-            designs = []
-            for team in menu.teams:
-                task, key = _on_share(team.task, share, switches), team.nodes.tobytes()
-                shared = topologies.get(key)
-                design = shared and on_topology("shared circuits", task, shared)
-                if design := design or _steady_design(menu, team, task, share == switches):
-                    designs.append(design)
-                    if topology := topology_of(design):
-                        topologies.setdefault(key, topology)
-            if len(designs) == len(menu.teams) and (
-                own := menu.maker.within_cap(menu.teams, designs)
-            ):
-                self.steady[menu][share] = own
+            is_leader = not topologies
+            if option := _on_topologies(menu, share, switches, topologies):
+                self.steady[menu][share] = option
+                # Such as a pipeline's way back, which goes nearly all round its ring.
+                is_slow = option.time_us * share > _TOO_SLOW * menu.options[0].time_us * switches
+                if is_slow and not is_leader:
+                    self._unshared[menu] += filter(
+                        None, [_on_topologies(menu, share, switches, {})]
+                    )
+
+
+def _on_topologies(
+    menu: Menu, share: int, switches: int, topologies: dict[bytes, Topology]
+) -> Option | None:
+    """Where a team's nodes have no topology yet, adds one that suits this collective."""
+    designs = []
+    for team in menu.teams:
+        task, key = _on_share(team.task, share, switches), team.nodes.tobytes()
+        shared = topologies.get(key)
+        design = shared and on_topology("shared circuits", task, shared)
+        if design := design or _steady_design(menu, team, task, share == switches):
+            designs.append(design)
+            if topology := topology_of(design):
+                topologies.setdefault(key, topology)
+    return menu.maker.within_cap(menu.teams, designs) if len(designs) == len(menu.teams) else None
 
 
 def _steady_design(menu: Menu, team: Team, task: Task, has_all_switches: bool) -> Design | None:

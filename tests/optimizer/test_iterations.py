@@ -4,10 +4,12 @@ import pytest
 from execution import check_plans
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jobs import custom, solved
+from jobs import custom, job_of, solved
 
 import swot
 from swot.models.collective import ALGORITHMS
+from swot.optimizer.attempt import attempt
+from swot.optimizer.iteration.variants import Variants
 
 ROWS, COLUMNS = {"size": 4}, {"size": 4, "stride": 4}
 SERVERS = {"size": 4, "bandwidth": "3600 Gbps", "latency": "2 us"}
@@ -43,6 +45,19 @@ def test_collectives_on_the_same_groups_share_their_circuits():
         reconfiguration="25 ms",
     )
     assert not changes(schedule)
+
+
+def test_a_pipeline_is_offered_one_switch_turned_round_for_the_way_back():
+    stages = {"kind": "sendrecv", "size": "64 MB", "groups": COLUMNS}
+    forward = stages | {"pairs": [[0, 1], [1, 2], [2, 3]]}
+    backward = stages | {"pairs": [[1, 0], [2, 1], [3, 2]]}
+    tried = attempt(job_of(allreduce(ROWS), forward, backward, nodes=16, switches=3), None)
+    on_one_switch = [
+        option.time_us
+        for option in Variants(tried.setup, tried.menus).of(tried.menus[-1])
+        if len({piece.link for piece in option.table.pieces}) == 1
+    ]
+    assert min(on_one_switch) == pytest.approx(20 + 1280)
 
 
 def test_many_sizes_share_a_few_designs_and_each_gives_its_result():
