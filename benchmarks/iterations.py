@@ -1,9 +1,9 @@
 """Exposed communication of whole iterations beside three baselines, and the cost of large ones.
 
-    python -m benchmarks.iterations [--only NAME ...] [--part exposed|scale]
+    python -m benchmarks.iterations [--data FOLDER] [--only NAME ...] [--part exposed|scale]
 
-All times of iterations are simulated. The public traces are read from ../shared/data/traces, and
-are skipped where that is absent. one_by_one.py states how the third baseline is built.
+All times of iterations are simulated. The public traces are skipped unless --data names the folder
+that has them. one_by_one.py states how the third baseline is built.
 """
 
 import argparse
@@ -23,8 +23,7 @@ from swot.workloads.transformer import Transformer, generate
 from .measuring import command_cost, print_machine, print_table
 from .one_by_one import one_by_one
 
-ROOT = Path(__file__).parent.parent
-PUBLIC, OWN = ROOT.parent / "shared/data/traces", ROOT / "examples/traces"
+OWN = Path(__file__).resolve().parent.parent / "examples/traces"
 DELAYS = ("10 us", "200 us", "25 ms")
 SERVERS = {"size": 8, "bandwidth": "3600 Gbps", "latency": "2 us"}
 SHARDED = {"sequence_parallel": True, "sharded_optimizer": True}
@@ -58,11 +57,11 @@ def model(layers: int, hidden: int, micro_batches: int, **rest: Any) -> dict[str
 
 
 CASES = [
-    Case("hta", PUBLIC / "hta_nccl_data.json.gz", 2, 2),
-    Case("resnet", PUBLIC / "tracelens_resnet_act_checkpoint.json.gz", 8, 2),
-    Case("nccl-tests", PUBLIC / "nccl_tests_allreduce_2gpu.log", 2, 2),
-    Case("gpt-13b", PUBLIC / "G13B-M1-C02_GPT13B_megatron_tp8_pp1_mbs1_sp_A100.txt", 128),
-    Case("aicb-moe", PUBLIC / "workload_analytical.txt", 9216, servers=True),
+    Case("hta", Path("hta_nccl_data.json.gz"), 2, 2),
+    Case("resnet", Path("tracelens_resnet_act_checkpoint.json.gz"), 8, 2),
+    Case("nccl-tests", Path("nccl_tests_allreduce_2gpu.log"), 2, 2),
+    Case("gpt-13b", Path("G13B-M1-C02_GPT13B_megatron_tp8_pp1_mbs1_sp_A100.txt"), 128),
+    Case("aicb-moe", Path("workload_analytical.txt"), 9216, servers=True),
     Case("tutorial", OWN / "pytorch.json", 16),
     Case("dense-64", model(8, 4096, 4, tp=4, pp=2), 64),
     Case("moe-64", model(8, 4096, 4, tp=2, pp=2, ep=8, experts=16), 64),
@@ -132,8 +131,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=[case.name for case in CASES])
     parser.add_argument("--part", choices=("exposed", "scale"))
+    parser.add_argument("--data", type=Path, default=Path(), metavar="FOLDER")
     options, cases = parser.parse_args(), []
     for case in CASES:
+        if isinstance(case.workload, Path):
+            case = case._replace(workload=options.data / case.workload)
         if isinstance(case.workload, Path) and not case.workload.exists():
             print(f"skipped {case.name}: there is no {case.workload}", file=sys.stderr)
         elif not options.only or case.name in options.only:
