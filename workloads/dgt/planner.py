@@ -1,4 +1,4 @@
-"""Choose the windows, and the partition of each."""
+"""Search for placements, and choose among them."""
 
 import math
 from dataclasses import dataclass, replace

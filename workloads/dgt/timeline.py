@@ -16,7 +16,7 @@ from ..graphs.edges import MOST_PARTS, Edges, adjacency
 Objective: TypeAlias = Literal["bytes", "time"]
 NONE = -1
 MOST_SNAPSHOTS = 4096
-MOST_SNAPSHOT_EDGES = 20_000_000
+MOST_SNAPSHOT_EDGES = 2_000_000
 _MOST_NATURAL_SNAPSHOTS = 256
 _DEFAULT_SNAPSHOTS = 64
 Width = Annotated[Count, Field(le=4096)]
@@ -123,8 +123,8 @@ def cut_into_snapshots(edges: Edges, settings: Settings) -> Timeline:
     lives = np.minimum(settings.edge_life, count.max() + 1 - count)
     if lives.sum() > MOST_SNAPSHOT_EDGES:
         raise InputError(
-            f"edge_life: the snapshots would hold {lives.sum():,} edges, "
-            f"above the limit of {MOST_SNAPSHOT_EDGES:,}"
+            f"{'edge_life' if settings.edge_life > 1 else 'edges'}: the snapshots would hold "
+            f"{lives.sum():,} edges, above the limit of {MOST_SNAPSHOT_EDGES:,}"
         )
     edge = np.repeat(np.arange(len(lives)), lives)
     snapshot = count[edge] + np.arange(len(edge)) - (np.cumsum(lives) - lives)[edge]

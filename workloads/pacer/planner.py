@@ -18,6 +18,7 @@ MOST_FREQUENCIES = 2**30
 _EDGES_FOR_METIS = 4e6
 _MOST_METIS_RUNS = 4
 _WORK_SLACK = 1.03
+_BALANCING_ATTEMPTS = 4
 
 
 def plan(edges: Edges, settings: Settings, train: ArrayLike | None = None) -> Plan:
@@ -43,8 +44,9 @@ def _searched(task: Task, trainers: Ints) -> Iterator[Ints]:
     search = SeedSearch(task, np.random.default_rng([task.settings.seed, Stream.PLANNER]))
     rows = gathered_rows(task, trainers)
     most_rows = rows.max()
-    for polishing in (False, True):
-        trainers = search.improve(trainers, search.rows(trainers) * most_rows / rows, polishing)
+    for attempt in range(_BALANCING_ATTEMPTS):
+        limits = search.rows(trainers) * most_rows / rows
+        trainers = search.improve(trainers, limits, polishing=attempt > 0)
         if (rows := gathered_rows(task, trainers)).max() <= _WORK_SLACK * most_rows:
             yield trainers
             return

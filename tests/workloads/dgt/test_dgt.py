@@ -13,7 +13,7 @@ from swot.workloads.dgt.launch import deviation
 from swot.workloads.dgt.nets import stars
 from swot.workloads.dgt.pipeline import computing_us
 from swot.workloads.dgt.stays import find_stays, with_fewer_moves
-from swot.workloads.dgt.timeline import cut_into_snapshots
+from swot.workloads.dgt.timeline import MOST_SNAPSHOT_EDGES, cut_into_snapshots
 
 SAMPLE = Path(__file__).parents[3] / "examples/graphs/messages.csv"
 SETTINGS = dgt.Settings(parts=3, features=5, hidden=6, layers=3)
@@ -218,3 +218,6 @@ def test_what_cannot_be_planned_is_refused():
     many = dgt.Edges.of(np.arange(20_000), np.arange(20_000) + 1, np.arange(20_000))
     with pytest.raises(InputError, match=r"edge_life: .* above the limit"):
         dgt.plan(many, dgt.Settings(parts=2, snapshots=4096, edge_life=4096))
+    each = np.arange(MOST_SNAPSHOT_EDGES + 1)
+    with pytest.raises(InputError, match=r"edges: .* above the limit"):
+        dgt.plan(dgt.Edges.of(each, each + 1, each % 2), dgt.Settings(parts=2))
