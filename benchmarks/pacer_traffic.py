@@ -73,7 +73,7 @@ def report(cases: pd.DataFrame) -> None:
 
 
 def main() -> None:
-    rows = []
+    rows: list[dict[str, object]] = []
     for path in [Path(name) for name in sys.argv[1:]] or [DATA / name for name in GRAPHS]:
         edges = pacer.read_edges(path)
         for parts, cache in product(PARTS, CACHES):
