@@ -82,7 +82,7 @@ def main() -> None:
             fields = {"parts": parts, "cache": cache, "features": 1, "seed": 100 + len(rows)}
             settings = pacer.Settings.model_validate(fields | SAMPLERS[sampler])
             rows.append(
-                {"graph": path.stem, "sampler": sampler} | fields | one_case(edges, settings)
+                {"graph": path.stem, "sampler": sampler, **fields, **one_case(edges, settings)}
             )
     OUT.mkdir(exist_ok=True)
     cases = pd.DataFrame(rows)
