@@ -1,10 +1,11 @@
-"""DGT's bytes and simulated time beside its peers': python -m benchmarks.dgt_traffic [GRAPH...]"""
+"""DGT's bytes and simulated time beside its peers'.
 
-import sys
+python -m benchmarks.dgt_traffic FOLDER | GRAPH...
+"""
+
 import time
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from swot.workloads.dgt.planner import few_windows, quickest
 from swot.workloads.graphs.cluster import DEFAULT_FABRIC
 
 from .measuring import print_table
-from .pacer_traffic import DATA, OUT
+from .pacer_traffic import OUT, given_graphs
 
 GRAPHS = ["collegemsg.csv", "twitter_tennis_rg17.csv", "pubmed_citations.csv"]
 FABRICS = {
@@ -92,7 +93,7 @@ def report(cases: pd.DataFrame) -> None:
 
 def main() -> None:
     rows = []
-    for path in [Path(name) for name in sys.argv[1:]] or [DATA / name for name in GRAPHS]:
+    for path in given_graphs(GRAPHS):
         edges = dgt.read_edges(path, timed=True)
         for snapshots, parts in product((None, 16), (4, 8, 16)):
             settings = dgt.Settings(parts=parts, snapshots=snapshots)

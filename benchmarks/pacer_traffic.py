@@ -1,9 +1,9 @@
-"""Pacer's remote bytes beside its peers': python -m benchmarks.pacer_traffic [GRAPH...]
+"""Pacer's remote bytes beside its peers': python -m benchmarks.pacer_traffic FOLDER | GRAPH...
 
 Each figure is a share of METIS with a degree cache, on minibatches that no planner has seen.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -18,7 +18,6 @@ from swot.workloads.pacer.traffic import static_plan_bytes
 
 from .measuring import print_table
 
-DATA = Path("../shared/data/graphs")
 GRAPHS = ["lastfm_asia_edges.csv", "wiki_crocodile_edges.csv", "pubmed_citations.csv"]
 SAMPLERS = {
     "3 hops": {"fanouts": (15, 10, 5), "train_share": 0.1},
@@ -72,9 +71,17 @@ def report(cases: pd.DataFrame) -> None:
     figure.savefig(OUT / "pacer.png", dpi=110)
 
 
+def given_graphs(public: list[str]) -> list[Path]:
+    """The files on the command line; a folder stands for the public graphs in it."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("paths", nargs="+", type=Path, help=f"graphs, or the folder of {public}")
+    paths = parser.parse_args().paths
+    return [path / name for path in paths for name in (public if path.is_dir() else [""])]
+
+
 def main() -> None:
     rows: list[dict[str, object]] = []
-    for path in [Path(name) for name in sys.argv[1:]] or [DATA / name for name in GRAPHS]:
+    for path in given_graphs(GRAPHS):
         edges = pacer.read_edges(path)
         for parts, cache in product(PARTS, CACHES):
             sampler = list(SAMPLERS)[len(rows) % len(SAMPLERS)]  # in turn, to halve the run

@@ -1,12 +1,15 @@
-"""GraphSAGE with and without the loader: python -m benchmarks.pacer_training
+"""GraphSAGE with and without the loader: python -m benchmarks.pacer_training FOLDER
 
-One part trains. A remote fetch sleeps for as long as its bytes would take on the stated link.
+The folder has LastFM Asia's edges and labels. One part trains. A remote fetch sleeps for as
+long as its bytes would take on the stated link.
 """
 
+import argparse
 import os
 import time
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -18,18 +21,22 @@ from swot.workloads import pacer
 from swot.workloads.pacer.sage import GraphSage, train
 
 from .measuring import print_machine, print_table
-from .pacer_traffic import DATA
 
 STEPS, REPEATS, FEATURES = 60, 5, 256
 LINKS_GBPS = (1, 10, float("inf"))
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
     print_machine()
     print(f"{len(os.sched_getaffinity(0))} of them in use.")
     torch.set_num_threads(1)
-    edges = pacer.read_edges(DATA / "lastfm_asia_edges.csv")
-    labels = torch.tensor(pd.read_csv(DATA / "lastfm_asia_labels.csv").sort_values("id")["target"])
+    edges = pacer.read_edges(folder / "lastfm_asia_edges.csv")
+    labels = torch.tensor(
+        pd.read_csv(folder / "lastfm_asia_labels.csv").sort_values("id")["target"]
+    )
     classes, rng = int(labels.max()) + 1, np.random.default_rng(0)
     features = rng.standard_normal((len(labels), FEATURES), np.float32)
     features += 0.1 * rng.standard_normal((classes, FEATURES), np.float32)[labels.numpy()]

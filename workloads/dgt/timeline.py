@@ -16,7 +16,7 @@ from ..graphs.edges import MOST_PARTS, Edges, adjacency
 Objective: TypeAlias = Literal["bytes", "time"]
 NONE = -1
 MOST_SNAPSHOTS = 4096
-MOST_SNAPSHOT_EDGES = 2_000_000
+MOST_SNAPSHOT_EDGES = 10_000_000
 _MOST_NATURAL_SNAPSHOTS = 256
 _DEFAULT_SNAPSHOTS = 64
 Width = Annotated[Count, Field(le=4096)]
