@@ -1,4 +1,4 @@
-"""The program of a flow of sums: every partial sum in `scratch`, the whole copied to `data`."""
+"""The program of a flow of sums: partial sums in `scratch`, and the whole in `data`."""
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from .ranges import DATA, SCRATCH, merged, rows
 
 
 class SumProgrammer(Programmer):
-    """There is a region for each hop, and one for the additions at each height of the trees."""
+    """There is a region for each hop, and one for the additions at each height of the trees.
+
+    A whole sum that its position does not send on needs none: it is added onto its first term.
+    """
 
     def __init__(self, flow: Sums, hops: Hops) -> None:
         super().__init__(hops)
@@ -21,6 +24,10 @@ class SumProgrammer(Programmer):
         self.lengths = self.lanes[held.lane]
         self.region = np.where(held.hop == NO_HOP, len(hops) + held.height, held.hop)
         self.region[: len(flow.lanes) * hops.positions] = -1
+        self.in_place = np.zeros(len(held.value), bool)
+        self.in_place[held.results] = held.hop[held.results] == NO_HOP
+        self.in_place[held.copy_of[held.hop != NO_HOP]] = False
+        self.region[self.in_place] = -1
         self.count = len(hops) + int(held.height.max()) + 1
 
     def regions(self) -> Regions:
@@ -30,6 +37,7 @@ class SumProgrammer(Programmer):
         np.maximum.at(last_use_us, held.copy_of[received], held.ready_us[received])
         np.maximum.at(last_use_us, held.term_rows, held.ready_us[held.sum_rows])
         last_use_us[held.results] = np.inf
+        last_use_us[held.term_rows[self.in_place[held.sum_rows]]] = np.inf
         # A sum begins just before its time, so that it never lands on one of its own terms.
         first_use_us = np.where(
             received, hops.start_us[held.hop], np.nextafter(held.ready_us, -np.inf)
@@ -61,15 +69,15 @@ class SumProgrammer(Programmer):
         previous = -1
         for term in terms[np.argsort(held.value[held.sum_rows[terms]], kind="stable")].tolist():
             total, addend = held.sum_rows[term : term + 1], held.term_rows[term : term + 1]
-            program.work.append(
-                Work(
-                    held.ready_us[total[0]],
-                    "reduce" if total[0] == previous else "copy",
-                    home(total),
-                    home(addend),
-                )
-            )
-            previous = total[0]
-        whole = rows(DATA, 0, self.lanes.sum())
-        program.work.append(Work(np.inf, "copy", whole, home(held.results[:, position])))
+            is_first, previous = total[0] != previous, total[0]
+            if self.in_place[total[0]] and is_first:
+                homes[np.searchsorted(own, total)] = homes[np.searchsorted(own, addend)]
+                continue
+            # In place, it comes after all sends, as some may be of the first term.
+            time_us = np.inf if self.in_place[total[0]] else held.ready_us[total[0]]
+            work = Work(time_us, "copy" if is_first else "reduce", home(total), home(addend))
+            program.work.append(work)
+        results = homes[np.searchsorted(own, held.results[:, position])]
+        lanes, away = rows(DATA, starts(self.lanes), self.lanes), results[:, 0] != DATA
+        program.work.append(Work(np.inf, "copy", merged(lanes[away]), merged(results[away])))
         return program

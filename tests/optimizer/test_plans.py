@@ -84,6 +84,15 @@ def test_an_unknown_rank_is_refused(schedule):
         swot.shim_plan(schedule, 8)
 
 
+def test_two_ranks_add_in_place_and_in_one_order():
+    schedule = solved({"kind": "allreduce", "size": 4000}, nodes=2)
+    calls = [swot.shim_plan(schedule, rank).calls[0] for rank in range(2)]
+    local = [[op.type for op in call.operations if hasattr(op, "sources")] for call in calls]
+    assert local == [["reduce"], ["reduce", "copy"]]
+    assert schedule.collectives[0].scratch_bytes == 4000
+    check_plans(schedule)
+
+
 def test_a_stored_schedule_of_format_1_keeps_its_meaning():
     schedule = swot.load_schedule(STORED / "format-1.json")
     swot.verify(schedule)
