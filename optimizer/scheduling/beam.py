@@ -6,7 +6,7 @@ charges it there, and its estimates come close to what the exact split then find
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class _Beam:
         self.rate = np.array([link.bytes_per_us for link in links])
         self.latency_us = np.array([link.latency_us for link in links])
         self.dark_us = np.array([link.dark_us for link in links])
+        self._able = cache(partial(np.isin, self.links))
         self.weight = self.rate / self.rate.sum()
         self.kind = np.unique([link.kind for link in links], axis=0, return_inverse=True)[1].ravel()
         packed = network.pack(step.circuit for step in graph.steps)
@@ -116,7 +117,7 @@ class _Beam:
     def _advance(self, states: _States, position: int) -> tuple[_States, Ints, Floats]:
         assert self.graph.delays_us is not None
         step, setting = self.graph.steps[position], self.settings[position]
-        able = np.isin(self.links, self.graph.network.carriers(step.circuit))
+        able = self._able(self.graph.network.carriers(step.circuit))
         now_us = states.time_us + self.graph.delays_us[position]
         holds = (states.held == setting) & able
         lit_us = np.where(holds | (states.held == _UNSET), 0.0, states.free_us + self.dark_us)
