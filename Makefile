@@ -11,7 +11,7 @@ run: $(INSTALLED)
 	$(BIN)/swot solve examples/allreduce.yaml
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
