@@ -84,6 +84,14 @@ def slow_fabric(nodes):
     } | servers
 
 
+def run_once(schedule, *command, patience="60 s"):
+    """The report of a command that starts its own ranks, which must end well."""
+    options = "--once", "--time-scale", 0, "--patience", patience
+    code, report, errors = emulate_cli(schedule, *options, "--", *command)
+    assert (code, report["dark_sends"]) == (0, 0), errors
+    return report
+
+
 def emulate_cli(*arguments, env=None):
     """The exit code, the JSON report and standard error."""
     command = [*SWOT, "emulate", "--json", *map(str, arguments)]

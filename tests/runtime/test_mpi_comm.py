@@ -11,6 +11,7 @@ from runtime_support import (
     emulate_cli,
     every_algorithm,
     recording,
+    run_once,
     saved,
     slow_fabric,
     solved,
@@ -39,10 +40,7 @@ def mpiexec(nodes, *program):
 
 
 def run_under_mpiexec(nodes, schedule, program):
-    options = "--once", "--time-scale", 0, "--patience", "60 s"
-    code, report, errors = emulate_cli(schedule, *options, "--", *mpiexec(nodes, program, schedule))
-    assert (code, report["dark_sends"]) == (0, 0), errors
-    return report
+    return run_once(schedule, *mpiexec(nodes, program, schedule))
 
 
 @pytest.mark.parametrize("nodes", range(2, 9))

@@ -9,6 +9,7 @@ from runtime_support import (
     emulate_cli,
     every_algorithm,
     recording,
+    run_once,
     saved,
     slow_fabric,
     solved,
@@ -22,18 +23,15 @@ torch = pytest.importorskip("torch")
 DDP = Path(__file__).parents[2] / "examples" / "ddp.py"
 
 
-def run_once(schedule, program, patience="60 s"):
-    options = "--once", "--time-scale", 0, "--patience", patience
-    code, report, errors = emulate_cli(schedule, *options, "--", sys.executable, program, schedule)
-    assert (code, report["dark_sends"]) == (0, 0), errors
-    return report
+def run_program(schedule, program, **options):
+    return run_once(schedule, sys.executable, program, schedule, **options)
 
 
 @pytest.mark.parametrize("nodes", range(2, 9))
 def test_every_collective_and_algorithm_equals_gloo(nodes, tmp_path):
     collectives = every_algorithm(nodes)
     schedule = saved(solved(nodes, collectives, **slow_fabric(nodes)), tmp_path)
-    for rank in run_once(schedule, PROGRAMS / "against_gloo.py")["ranks"]:
+    for rank in run_program(schedule, PROGRAMS / "against_gloo.py")["ranks"]:
         assert rank["planned_calls"] >= 2 * len(collectives)
         assert rank["packet"]["allreduce: larger than planned"]
 
@@ -49,7 +47,8 @@ def test_other_calls_take_the_packet_network_and_are_counted(tmp_path):
         {"kind": "allreduce", "size": 400},
         {"kind": "sendrecv", "size": 400, "pairs": [[0, 1]]},
     ]
-    report = run_once(saved(solved(3, calls), tmp_path), PROGRAMS / "torch_extras.py", "0.2 s")
+    schedule = saved(solved(3, calls), tmp_path)
+    report = run_program(schedule, PROGRAMS / "torch_extras.py", patience="0.2 s")
     assert report["ranks"][2]["packet"] == {
         "barrier: not in the plan": 2,
         "allgather: not in the plan": 2,
