@@ -65,9 +65,9 @@ def run(arguments: list[str]) -> int:
 def _version(arguments: list[str]) -> str:
     if "--version" not in arguments:  # looking it up would slow every command's start
         return ""
-    from importlib.metadata import version
+    from ..api.settings import VERSION
 
-    return f"swot {version('swot-scheduler')}"
+    return f"swot {VERSION}"
 
 
 def _fail(message: object, code: int) -> int:
